@@ -1,0 +1,1 @@
+"""Labelled data: folders, manifests, tables and folds."""

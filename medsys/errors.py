@@ -1,0 +1,28 @@
+"""Problems that the user can mend. The command line prints them without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class MedsysError(Exception):
+    """A run cannot go on; the message names the file or setting and the cause."""
+
+
+class UsageError(MedsysError):
+    """An option, plugin name or parameter is wrong."""
+
+
+class MediaError(MedsysError):
+    """Nothing can be read from one media file; the message is the cause alone."""
+
+
+class UnsupportedInputError(MedsysError):
+    """A method cannot take this input. A comparison goes on without the method."""
+
+
+def unknown_name(what: str, name: str, valid: Iterable[str]) -> UsageError:
+    """Return the error for a misspelt name, with the nearest valid ones."""
+    choices = sorted(valid)
+    if nearest := get_close_matches(name.lower(), choices, cutoff=0.5):
+        return UsageError(f"unknown {what} {name!r}; did you mean {' or '.join(nearest)}?")
+    return UsageError(f"unknown {what} {name!r}; valid: {', '.join(choices) or 'none'}")

@@ -1,0 +1,1 @@
+"""Decoding: the only code that touches PyAV and Pillow."""

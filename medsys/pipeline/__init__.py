@@ -1,0 +1,1 @@
+"""From media files to scores: extraction, training, detection and evaluation."""

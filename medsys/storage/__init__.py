@@ -1,0 +1,1 @@
+"""Files that medsys writes: models, fusions and the cache."""

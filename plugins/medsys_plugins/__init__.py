@@ -1,0 +1,67 @@
+"""The built-in parts. They register like any other plugin, and load when first used."""
+
+from medsys.registry import Registry, hookimpl
+
+# Each part is the class NameKind in the module name of its kind's package.
+_PARTS = {
+    "feature": (
+        "features",
+        [
+            "color-sift",
+            "transformed-color",
+            "hog3d",
+            "hog",
+            "hsv",
+            "texture",
+            "motion",
+            "mfcc",
+            "log-mel",
+            "object-bank",
+            "dinov2",
+            "whisper",
+            "onnx",
+            "precomputed",
+            "matrix-row",
+        ],
+    ),
+    "encoder": ("encoders", ["bag-of-words", "pool", "fisher", "vlad"]),
+    "kernel": ("kernels", ["linear", "ngd", "chi2", "intersection", "rbf", "matrix", "combined"]),
+    "combiner": (
+        "combiners",
+        ["average", "kernel-product", "cross-validated", "mkl", "dominant-sets"],
+    ),
+    "classifier": ("classifiers", ["svm", "logistic", "kernel-ridge"]),
+    "normaliser": ("normalisers", ["platt", "z-score", "sigmoid", "min-max", "rank", "weibull"]),
+    "fusion": (
+        "fusion",
+        [
+            "calibration",
+            "calibration-paper",
+            "mean",
+            "sum",
+            "product",
+            "minimum",
+            "maximum",
+            "geometric-mean",
+            "linear-svm",
+            "rbf-network",
+            "mmse",
+            "mfom",
+            "local-expert-forest",
+            "rlf",
+            "grlf",
+            "lcdm",
+            "lp-beta",
+            "logistic",
+        ],
+    ),
+    "importer": ("importers", ["audacity", "raven", "elan", "boris", "label-studio"]),
+}
+
+
+@hookimpl
+def medsys_register(registry: Registry) -> None:
+    for kind, (package, names) in _PARTS.items():
+        for name in names:
+            cls = "".join(word.capitalize() for word in (*name.split("-"), kind))
+            registry.add(kind, name, f"{__name__}.{package}.{name.replace('-', '_')}:{cls}")

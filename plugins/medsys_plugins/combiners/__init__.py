@@ -1,0 +1,1 @@
+"""Built-in combiners, one module each."""

@@ -1,0 +1,1 @@
+"""Built-in score fusions, one module each."""

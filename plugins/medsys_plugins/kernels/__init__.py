@@ -1,0 +1,1 @@
+"""Built-in kernels, one module each."""

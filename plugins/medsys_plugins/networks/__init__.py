@@ -1,0 +1,1 @@
+"""Pretrained networks: their weights, their graphs and the sessions that run them."""

@@ -1,0 +1,1 @@
+"""Built-in normalisers, one module each."""

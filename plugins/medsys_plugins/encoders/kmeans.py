@@ -1,0 +1,89 @@
+"""k-means on many separate groups of points at once, as a vocabulary tree's level needs.
+
+Centres are (k, dimensions). Group g owns centres starts[g]:starts[g + 1], and a point is compared
+only with its own group's.
+"""
+
+import numba
+import numpy as np
+
+LEAST_PER_CENTRE = 10
+_ROUNDS = 8
+
+
+def nearest(
+    points: np.ndarray,
+    centres: np.ndarray,
+    groups: np.ndarray | None = None,
+    starts: np.ndarray | None = None,
+) -> np.ndarray:
+    """Return the index of each point's nearest centre."""
+    half_squares = 0.5 * np.einsum("ij,ij->i", centres, centres)
+    if groups is None or starts is None:
+        closeness = points @ centres.T
+        closeness -= half_squares
+        return closeness.argmax(axis=1)
+    return _nearest_in_group(points, centres, half_squares, groups, starts)
+
+
+@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+def _nearest_in_group(
+    points: np.ndarray,
+    centres: np.ndarray,
+    half_squares: np.ndarray,
+    groups: np.ndarray,
+    starts: np.ndarray,
+) -> np.ndarray:
+    found = np.empty(len(points), np.intp)
+    for row in range(len(points)):
+        best, least = starts[groups[row]], np.float32(np.inf)
+        for centre in range(starts[groups[row]], starts[groups[row] + 1]):
+            distance = half_squares[centre]
+            for axis in range(points.shape[1]):
+                distance -= points[row, axis] * centres[centre, axis]
+            if distance < least:
+                best, least = centre, distance
+        found[row] = best
+    return found
+
+
+def distinct(points: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Shuffle the points and drop repeats, so that still or flat footage wastes no centres."""
+    keys = np.einsum("ij,j->i", points, random.standard_normal(points.shape[1]))
+    return points[random.permutation(np.unique(keys, return_index=True)[1])]
+
+
+def refine(
+    points: np.ndarray,
+    centres: np.ndarray,
+    groups: np.ndarray | None = None,
+    starts: np.ndarray | None = None,
+) -> np.ndarray:
+    """Return the centres after Lloyd's rounds. One that attracts no point stays where it is."""
+    centres = centres.copy()
+    for _ in range(_ROUNDS):
+        owners = nearest(points, centres, groups, starts)
+        counts = np.bincount(owners, minlength=len(centres))[:, None]
+        np.divide(sum_by(owners, points, len(centres)), counts, out=centres, where=counts > 0)
+    return centres
+
+
+def cluster(points: np.ndarray, most: int, random: np.random.Generator) -> np.ndarray:
+    """Return up to `most` centres, with no more than one per `LEAST_PER_CENTRE` distinct points."""
+    points = distinct(points, random)
+    return refine(points, points[: affordable(most, len(points))])
+
+
+def affordable(centres: int, points: int) -> int:
+    return max(1, min(centres, points // LEAST_PER_CENTRE))
+
+
+@numba.njit(cache=True, nogil=True)
+def sum_by(owners: np.ndarray, points: np.ndarray, n_owners: int) -> np.ndarray:
+    """Return the sum of each owner's points."""
+    sums = np.zeros((n_owners, points.shape[1]), np.float32)
+    for row in range(len(points)):
+        total, point = sums[owners[row]], points[row]
+        for axis in range(len(point)):
+            total[axis] += point[axis]
+    return sums

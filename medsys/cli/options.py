@@ -1,0 +1,66 @@
+"""Options that several commands share."""
+
+import logging
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from medsys import messages
+
+_RUNNING = "Running"
+
+
+class DeviceName(StrEnum):
+    cpu = "cpu"
+    cuda = "cuda"
+
+
+Data = Annotated[Path, Argument(help="A folder with one subfolder per event, or a CSV manifest.")]
+Media = Annotated[list[Path], Argument(help="Files, or folders to search.")]
+Output = Annotated[
+    Path | None, Option("--output", "-o", help="Write here instead of to standard output.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON instead of tables.")]
+Thresholds = Annotated[
+    list[str] | None,
+    Option("--threshold", metavar="[EVENT=]P", help="The probability from which to detect."),
+]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change one setting of the config.")
+]
+GroupBy = Annotated[
+    str | None,
+    Option(metavar="REGEX", help="Keep files whose paths give the same match in the same fold."),
+]
+Complete = Annotated[bool, Option("--complete", help="Files with intervals are fully annotated.")]
+Seed = Annotated[int, Option(min=0, help="Seed of all random choices.", rich_help_panel=_RUNNING)]
+Quiet = Annotated[
+    bool, Option("--quiet", "-q", help="Show only warnings and errors.", rich_help_panel=_RUNNING)
+]
+Plugins = Annotated[
+    list[Path] | None,
+    Option("--plugin", metavar="FILE.py", help="Load a plugin file.", rich_help_panel=_RUNNING),
+]
+Jobs = Annotated[
+    int | None, Option(min=1, help="Cores to use; all by default.", rich_help_panel=_RUNNING)
+]
+CacheFolder = Annotated[
+    Path | None,
+    Option("--cache", help="The cache folder; also MEDSYS_CACHE.", rich_help_panel=_RUNNING),
+]
+Device = Annotated[DeviceName, Option(help="Where networks run.", rich_help_panel=_RUNNING)]
+Scheduler = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="Run on a dask cluster.", rich_help_panel=_RUNNING),
+]
+
+
+def start(quiet: bool, plugins: list[Path] | None) -> None:
+    """Send messages to standard error and load plugin files."""
+    from medsys.registry import use_plugin
+
+    messages.show(logging.WARNING if quiet else logging.INFO)
+    for plugin in plugins or []:
+        use_plugin(plugin)

@@ -1,0 +1,97 @@
+"""Reads photos and animated pictures with Pillow."""
+
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pillow_heif
+from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
+
+from medsys.contracts.features import FrameNeed
+from medsys.errors import MediaError
+from medsys.media.geometry import MAX_PIXELS, check_size, target_size
+
+pillow_heif.register_heif_opener()
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+
+BACKDROP = 128  # the gray that shows through transparent pixels
+_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "HEIF", "PPM", "JPEG2000", "AVIF")
+_ANIMATED_FORMATS = ("GIF", "PNG", "WEBP", "AVIF")  # other formats' further frames are pages
+_SMALLEST_DRAFT = (640, 640)
+_DEFAULT_FRAME_MS = 100  # what browsers use when a frame has no duration
+
+
+def open_picture(path: Path) -> Image.Image | None:
+    """Read the header; None if the file is in no picture format."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            image = Image.open(path, formats=_FORMATS)
+    except UnidentifiedImageError:
+        return None
+    except Image.DecompressionBombError:
+        raise MediaError(f"it is past the limit of {MAX_PIXELS // 10**6} megapixels") from None
+    except (OSError, ValueError, EOFError) as error:
+        raise MediaError(f"the picture's header is damaged ({error})") from error
+    check_size(*image.size)
+    return image
+
+
+def is_animated(image: Image.Image) -> bool:
+    return image.format in _ANIMATED_FORMATS and getattr(image, "is_animated", False)
+
+
+def read_pictures(
+    image: Image.Image, path: Path, problems: list[str]
+) -> Iterator[tuple[float, float, Image.Image]]:
+    """Yield the start, the end and the upright RGB picture of each frame."""
+    if not is_animated(image):
+        yield 0.0, 0.0, _upright_rgb(_load_still(image, path, problems))
+        return
+    time_ms = 0
+    for index in range(getattr(image, "n_frames", 1)):
+        try:
+            image.seek(index)
+            picture = _upright_rgb(image)
+        except (OSError, ValueError, EOFError, SyntaxError):
+            problems.append(f"the animation is damaged after {time_ms / 1000:.1f} s")
+            return
+        start_ms, time_ms = time_ms, time_ms + (image.info.get("duration") or _DEFAULT_FRAME_MS)
+        yield start_ms / 1000, time_ms / 1000, picture
+
+
+def scale_picture(picture: Image.Image, need: FrameNeed) -> np.ndarray:
+    size = target_size(need, picture.width / picture.height)
+    scaled = picture.resize(size, Image.Resampling.BICUBIC, reducing_gap=3.0)
+    return np.asarray(scaled.convert("L") if need.color == "gray" else scaled)
+
+
+def _load_still(image: Image.Image, path: Path, problems: list[str]) -> Image.Image:
+    try:
+        image.draft(None, _SMALLEST_DRAFT)  # a large JPEG decodes at a fraction of its size
+        image.load()
+        return image
+    except (OSError, ValueError, EOFError, SyntaxError):
+        problems.append("the picture is cut short or damaged; what could be read was used")
+    before, ImageFile.LOAD_TRUNCATED_IMAGES = ImageFile.LOAD_TRUNCATED_IMAGES, True
+    try:
+        with Image.open(path, formats=_FORMATS) as again:
+            return again.copy()
+    except (OSError, ValueError, EOFError, SyntaxError) as error:
+        raise MediaError(f"the picture is damaged ({error})") from error
+    finally:
+        ImageFile.LOAD_TRUNCATED_IMAGES = before
+
+
+def _upright_rgb(image: Image.Image) -> Image.Image:
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith(("I", "F")):
+        values = np.nan_to_num(np.asarray(image))
+        # Floats carry no range of their own: 0 to 1 and 0 to 255 are both in use.
+        white = max(1.0, values.max()) if image.mode == "F" else max(65535, values.max())
+        image = Image.fromarray(np.rint(values.clip(0) * (255 / white)).astype(np.uint8))
+    if image.has_transparency_data:
+        backdrop = Image.new("RGBA", image.size, (BACKDROP, BACKDROP, BACKDROP, 255))
+        image = Image.alpha_composite(backdrop, image.convert("RGBA"))
+    return image.convert("RGB")

@@ -1,0 +1,161 @@
+"""Decodes the packets of one video or sound track and feeds that track's chunkers."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import av
+import numpy as np
+
+from medsys.contracts.features import FrameNeed, Frames, Sound, SoundNeed
+from medsys.media.chunking import ROUNDING_S, FrameChunker, SoundChunker
+from medsys.media.video import FrameScaler
+
+Served = tuple[FrameNeed | SoundNeed, Frames | Sound]
+
+_AUDIO_DRIFT_S = 0.1  # samples are placed by count unless timestamps say otherwise by this much
+_LOUDEST = 1e6
+
+
+class Track:
+    """What both kinds of track share: the clock, and the count of what was lost."""
+
+    def __init__(self, stream: Any, origin_s: float, until_s: float) -> None:
+        self.stream = stream
+        self.origin_s = origin_s
+        self.until_s = until_s
+        self.first_s: float | None = None
+        self.reached_s = 0.0
+        self.damaged_at_s: list[float] = []
+        self.bad_samples = 0
+        stream.codec_context.thread_count = 1  # threaded decoders hide errors
+
+    @property
+    def done(self) -> bool:
+        return self.reached_s > self.until_s
+
+    def feed(self, packet: av.Packet) -> Iterator[Served]:
+        try:
+            frames = packet.decode()
+        except av.FFmpegError:
+            frames = None
+        if frames is None or packet.is_corrupt:
+            self.damaged_at_s.append(self.reached_s)
+        for frame in frames or []:
+            yield from self._take(frame)
+
+    def _take(self, frame: Any) -> Iterator[Served]:
+        raise NotImplementedError
+
+    def finish(self) -> Iterator[Served]:
+        raise NotImplementedError
+
+    def _time_of(self, frame: Any) -> float:
+        time_s = self.reached_s if frame.time is None else frame.time - self.origin_s
+        if self.first_s is None:
+            self.first_s = time_s
+        elif time_s < self.reached_s - 1:  # joined recordings restart their clock
+            self.origin_s -= self.reached_s - time_s
+            time_s = self.reached_s
+        return time_s
+
+
+class VideoTrack(Track):
+    def __init__(
+        self, stream: Any, origin_s: float, needs: list[FrameNeed], start_s: float, end_s: float
+    ) -> None:
+        super().__init__(stream, origin_s, end_s + max(need.context_s for need in needs) + 0.1)
+        self._chunkers = [FrameChunker(need, start_s, end_s) for need in needs]
+        self._scalers: dict[FrameNeed, FrameScaler] = {}
+        self._frame_s = 1 / float(stream.guessed_rate or 25)
+        self._recent_s: list[float] = []
+        # Only these containers are sure to stamp each packet with its own frame's time.
+        self._may_skip = stream.container.format.name.startswith(("mov", "matroska"))
+
+    def feed(self, packet: av.Packet) -> Iterator[Served]:
+        if self._may_skip:
+            self.stream.codec_context.skip_frame = "NONREF" if self._unused(packet) else "DEFAULT"
+        return super().feed(packet)
+
+    def _unused(self, packet: av.Packet) -> bool:
+        """Say whether an earlier frame has already come in this one's period, for every need."""
+        if packet.pts is None or packet.is_discard:
+            return False
+        time_s = packet.pts * float(self.stream.time_base) - self.origin_s
+        earlier_s = max((t for t in self._recent_s if 0 <= t < time_s), default=None)
+        self._recent_s = [*self._recent_s[-8:], time_s]
+        return earlier_s is not None and all(
+            chunker.period(earlier_s) == chunker.period(time_s) for chunker in self._chunkers
+        )
+
+    def _take(self, frame: av.VideoFrame) -> Iterator[Served]:
+        time_s = self._time_of(frame)
+        shown_s = float(frame.duration * frame.time_base) if frame.time_base else 0
+        self.reached_s = max(self.reached_s, time_s + (shown_s or self._frame_s))
+        if time_s > self.until_s:
+            return
+        time_s = round(time_s, 6)
+        if abs(time_s - round(time_s)) <= ROUNDING_S:  # chunks start at whole seconds
+            time_s = float(round(time_s))
+        for chunker in self._chunkers:
+            if chunker.claim(time_s):
+                need = chunker.need
+                if need not in self._scalers:
+                    pixel_aspect = float(self.stream.sample_aspect_ratio or 1)
+                    self._scalers[need] = FrameScaler(need, frame, pixel_aspect)
+                for chunk in chunker.add(time_s, self._scalers[need](frame)):
+                    yield need, chunk
+
+    def finish(self) -> Iterator[Served]:
+        for chunker in self._chunkers:
+            for chunk in chunker.flush():
+                yield chunker.need, chunk
+
+
+class SoundTrack(Track):
+    def __init__(
+        self, stream: Any, origin_s: float, needs: list[SoundNeed], start_s: float, end_s: float
+    ) -> None:
+        super().__init__(stream, origin_s, end_s + max(need.context_s for need in needs) + 0.2)
+        self._chunkers = [SoundChunker(need, start_s, end_s) for need in needs]
+        self._resampler: av.AudioResampler | None = None
+        self._shape: tuple[int, str, str] | None = None
+        self._rate_hz = 0
+        self._next_sample = 0
+
+    def _take(self, frame: av.AudioFrame) -> Iterator[Served]:
+        self._rate_hz = self._rate_hz or frame.sample_rate
+        starting = self.first_s is None
+        time_s = self._time_of(frame)
+        shape = (frame.sample_rate, frame.layout.name, frame.format.name)
+        # Raw streams count time at their first rate, so it is wrong once the rate has changed.
+        jumped = time_s > self.reached_s + _AUDIO_DRIFT_S and frame.sample_rate == self._rate_hz
+        if starting or jumped or shape != self._shape:
+            yield from self._convert(None)
+            self._shape = shape
+            self._resampler = av.AudioResampler("flt", frame.layout, self._rate_hz, 2**15)
+        if starting or jumped:
+            self._next_sample, self.reached_s = round(time_s * self._rate_hz), time_s
+        self.reached_s += frame.samples / frame.sample_rate
+        frame.pts = None
+        yield from self._convert(frame)
+
+    def _convert(self, frame: av.AudioFrame | None) -> Iterator[Served]:
+        for block in self._resampler.resample(frame) if self._resampler else []:
+            channels = block.to_ndarray().reshape(block.samples, -1)
+            bad = ~(np.abs(channels) < _LOUDEST)
+            if bad.any():
+                self.bad_samples += int(bad.sum())
+                channels = np.where(bad, 0, channels)
+            samples = channels @ np.full(channels.shape[1], 1 / channels.shape[1], np.float32)
+            first, self._next_sample = self._next_sample, self._next_sample + len(samples)
+            if first < 0:
+                first, samples = 0, samples[-first:]
+            for chunker in self._chunkers if len(samples) else []:
+                for chunk in chunker.add(first, samples, self._rate_hz):
+                    yield chunker.need, chunk
+
+    def finish(self) -> Iterator[Served]:
+        yield from self._convert(None)
+        for chunker in self._chunkers:
+            for chunk in chunker.flush():
+                yield chunker.need, chunk

@@ -1,0 +1,88 @@
+"""The file that holds a model or a fusion: one zip of JSON and .npy arrays."""
+
+import json
+import math
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from medsys.errors import MedsysError
+from medsys.storage import state
+from medsys.storage.files import replacing
+
+FORMAT_VERSION = 1
+MAX_BYTES = 32 * 2**30
+MAX_JSON_BYTES = 256 * 2**20
+MAX_EXPANSION = 200  # members are stored as they are; this allows for a user's re-zipping
+
+_CONTENTS = "medsys.json"
+
+
+def save(path: str | Path, kind: str, content: Any) -> None:
+    """Write `content` atomically. The same content gives the same bytes."""
+    arrays: dict[int, tuple[str, np.ndarray]] = {}
+
+    def keep_array(array: np.ndarray) -> str:
+        return arrays.setdefault(id(array), (f"arrays/{len(arrays)}.npy", array))[0]
+
+    tree = state.flatten(content, keep_array)
+    if sum(array.nbytes for _, array in arrays.values()) > MAX_BYTES:
+        raise MedsysError(f"{path}: a {kind} may hold at most {MAX_BYTES // 2**30} GB")
+    header = {"kind": kind, "format_version": FORMAT_VERSION, "content": tree}
+    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_CONTENTS), json.dumps(header))
+        for name, array in arrays.values():
+            with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+
+
+def load(path: str | Path, kind: str) -> Any:
+    """Read what `save` wrote. No code from the file is run."""
+    with Path(path).open("rb") as file, reading(path, kind), zipfile.ZipFile(file) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+        if size > min(MAX_BYTES, MAX_EXPANSION * Path(path).stat().st_size):
+            raise MedsysError(f"it would expand to {size / 2**20:,.0f} MB, which is past the limit")
+        if archive.getinfo(_CONTENTS).file_size > MAX_JSON_BYTES:
+            raise MedsysError(f"its description is over {MAX_JSON_BYTES // 2**20} MB")
+        header = json.loads(archive.read(_CONTENTS))
+        if header["kind"] != kind:
+            raise MedsysError(f"it holds a {header['kind']}, not a {kind}")
+        if header["format_version"] > FORMAT_VERSION:
+            raise MedsysError(
+                f"it was written by a newer medsys (format {header['format_version']}, and this "
+                f"one reads up to {FORMAT_VERSION}); upgrade medsys"
+            )
+        arrays: dict[str, np.ndarray] = {}
+
+        def fetch_array(name: str) -> np.ndarray:
+            if name not in arrays:
+                arrays[name] = _read_array(archive, name)
+            return arrays[name]
+
+        return state.restore(header["content"], fetch_array)
+
+
+@contextmanager
+def reading(path: str | Path, kind: str) -> Iterator[None]:
+    """Turn whatever a damaged file makes the block raise into one error that names the file."""
+    try:
+        yield
+    except MedsysError as error:
+        raise MedsysError(f"{path}: {error}") from error
+    except Exception as error:
+        raise MedsysError(f"{path}: not a medsys {kind}, or a damaged one ({error})") from error
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    with archive.open(name) as member:
+        np.lib.format.read_magic(member)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(member)
+        # NumPy would allocate whatever the header claims.
+        if math.prod(shape) * dtype.itemsize != archive.getinfo(name).file_size - member.tell():
+            raise ValueError(f"{name} is not as long as its header says")
+        member.seek(0)
+        return np.lib.format.read_array(member, allow_pickle=False)

@@ -1,0 +1,85 @@
+"""The meaning of one cell of a table, as people and spreadsheets spell it.
+
+A parser raises ValueError with the cause, worded to follow the cell's text.
+"""
+
+import math
+import re
+import unicodedata
+
+_MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"}
+_YES = "1 +1 1.0 1,0 1.00 1,00 y yes t true target wahr vrai verdadero vero"
+_NO = "0 0.0 0,0 0.00 0,00 n no f false nontarget non-target falsch faux falso"
+_FLAGS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
+
+_PLAIN_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.I)
+_THOUSANDS_OR_DECIMAL = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
+_GROUPED_NUMBER = re.compile(r"[-+]?[1-9]\d{0,2}([.,'\u2019\s])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
+_CLOCK = re.compile(r"(?:(\d{1,6}):([0-5]?\d)|(\d{1,8})):([0-5]?\d(?:[.,]\d+)?)")
+_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+
+
+def fold_name(name: str) -> str:
+    """Return the form in which names are compared: letter case and spacing do not count."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+def parse_number(text: str, decimal_mark: str | None) -> float:
+    """Return a cell's number, or NaN if it has none. Only `decimal_mark` can settle "1,234"."""
+    if text.lower() in _MISSING:
+        return math.nan
+    digits = text.replace("\u2212", "-").removesuffix("%").rstrip()
+    if (unclear := _THOUSANDS_OR_DECIMAL.fullmatch(digits)) and unclear[1] != decimal_mark:
+        raise ValueError(
+            f"could be {digits.replace(',', '.')} or {digits.replace(unclear[1], '')}; "
+            "save the table with one decimal mark and no thousands separators"
+        )
+    if not _PLAIN_NUMBER.fullmatch(digits):
+        if not (grouped := _GROUPED_NUMBER.fullmatch(digits)):
+            raise ValueError("is not a number")
+        digits = digits.replace(grouped[1], "")
+    try:
+        value = float(digits.replace(",", "."))
+    except ValueError:
+        raise ValueError("is not a number") from None
+    return value / 100 if text.endswith("%") else value
+
+
+def parse_seconds(text: str, decimal_mark: str | None) -> float:
+    """Return a time given as seconds, minutes:seconds or hours:minutes:seconds."""
+    if clock := _CLOCK.fullmatch(text):
+        hours, minutes, minutes_alone, seconds = clock.groups(default="0")
+        whole_minutes = 60 * int(hours) + int(minutes) + int(minutes_alone)
+        return 60 * whole_minutes + float(seconds.replace(",", "."))
+    if ":" in text or "%" in text:
+        raise ValueError("is not a time such as 83.5, 1:23.5 or 0:01:23.5")
+    return parse_number(text, decimal_mark)
+
+
+def parse_flag(text: str) -> bool:
+    if (flag := _FLAGS.get(text.lower())) is None:
+        raise ValueError("is not 1 or 0 (or yes/no, TRUE/FALSE)")
+    return flag
+
+
+def protect(text: str) -> str:
+    """Add the apostrophes that keep text from running as a formula or losing its outer spaces."""
+    core = text.strip("'")
+    if core != core.strip():
+        return f"'{text}'"
+    return f"'{text}" if _looks_like_formula(core) else text
+
+
+def unprotect(text: str) -> str:
+    """Undo `protect`, and leave any other apostrophe alone."""
+    if not text.startswith("'"):
+        return text
+    core = text.strip("'")
+    if core != core.strip():
+        return text[1:-1] if text.endswith("'") else text
+    return text[1:] if _looks_like_formula(core) else text
+
+
+def _looks_like_formula(text: str) -> bool:
+    is_number = text[-1:].isdigit() and _PLAIN_NUMBER.fullmatch(text)
+    return text.startswith(_FORMULA_STARTS) and not is_number

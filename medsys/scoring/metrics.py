@@ -1,0 +1,195 @@
+"""Measures of detection, per event, and their summary.
+
+Truth holds 1, 0 or UNKNOWN, which no measure counts. A NaN score ranks below all others.
+Rates are fractions, and a measure that is undefined is None in a summary.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+Summary = dict[str, Any]
+
+BACKGROUND = "background"
+FALSE_ALARM_WEIGHT = (1 * 0.999) / (80 * 0.001)
+"""In NIST's normalised detection cost: a miss costs 80, a false alarm 1, and the prior is 0.001."""
+
+_MEANS = {
+    "mean_auc": "auc",
+    "map": "ap",
+    "mean_eer": "eer",
+    "mean_ndc": "ndc",
+    "mean_min_ndc": "min_ndc",
+}
+_COUNTS = ("positives", "negatives")
+_CALIBRATION_BINS = 10
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """The counts from accepting `score >= threshold`, at each distinct score from the top."""
+
+    thresholds: np.ndarray
+    hits: np.ndarray
+    false_alarms: np.ndarray
+
+    @classmethod
+    def of(cls, scores: np.ndarray, y: np.ndarray) -> Self:
+        scores = np.where(np.isnan(scores), -np.inf, scores)
+        # Sorting values is several times faster than sorting indices.
+        thresholds, counts = np.unique(scores[y >= 0], return_counts=True)
+        places = np.searchsorted(thresholds, np.sort(scores[y == 1]))
+        hits = np.bincount(places, minlength=len(thresholds))[::-1].cumsum()
+        return cls(thresholds[::-1], hits, counts[::-1].cumsum() - hits)
+
+    @property
+    def recall(self) -> np.ndarray:
+        return self.hits / self.hits[-1]
+
+    @property
+    def precision(self) -> np.ndarray:
+        return self.hits / (self.hits + self.false_alarms)
+
+    @property
+    def false_alarm_rate(self) -> np.ndarray:
+        return self.false_alarms / self.false_alarms[-1]
+
+    def average_precision(self) -> float:
+        return float(np.diff(self.hits, prepend=0) @ self.precision / self.hits[-1])
+
+    def equal_error_rate(self) -> float:
+        """Return the point of the ROC curve, joined by lines, where the two errors are equal."""
+        false_alarm_rate = np.r_[0, self.false_alarm_rate]
+        return float(np.interp(1, false_alarm_rate + np.r_[0, self.recall], false_alarm_rate))
+
+    def costs(self) -> np.ndarray:
+        """Return the NDC at each threshold. As for NIST, rejecting everything is not among them."""
+        return detection_cost(self.recall, self.false_alarm_rate)
+
+
+def detection_cost(recall: Any, false_alarm_rate: Any) -> Any:
+    """Return NIST's normalised detection cost (NDC), which is 1 for rejecting everything."""
+    return 1 - recall + FALSE_ALARM_WEIGHT * false_alarm_rate
+
+
+def auc(scores: np.ndarray, y: np.ndarray) -> float:
+    """Return the share of (positive, negative) pairs in order, a tie being half; NaN if none."""
+    scores, y = np.where(np.isnan(scores), -np.inf, scores), np.asarray(y)
+    positives, negatives = np.sort(scores[y == 1]), np.sort(scores[y == 0])
+    if not len(positives) or not len(negatives):
+        return float("nan")
+    below = negatives.searchsorted(positives, "left") + negatives.searchsorted(positives, "right")
+    return float(below.sum() / (2 * len(positives) * len(negatives)))
+
+
+def calibration_error(probabilities: np.ndarray, y: np.ndarray) -> float | None:
+    """Return the expected calibration error over ten bins of equal width."""
+    counted = (y >= 0) & ~np.isnan(probabilities)
+    stated = probabilities[counted]
+    bins = np.minimum((stated * _CALIBRATION_BINS).astype(int), _CALIBRATION_BINS - 1)
+    excess = np.bincount(bins, stated - y[counted])
+    return float(np.abs(excess).sum() / len(stated)) if len(stated) else None
+
+
+def summarise(
+    scores: np.ndarray,
+    truth: np.ndarray,
+    events: Sequence[str],
+    *,
+    detected: np.ndarray | None = None,
+    probabilities: np.ndarray | None = None,
+    choice: np.ndarray | None = None,
+) -> Summary:
+    """Measure scores (items, events) against the truth.
+
+    `detected` gives `ndc`, and `probabilities` give `ece`. `choice`, each item's predicted event
+    or -1 for background, gives `accuracy` and `confusion` unless an item has several labels.
+    """
+    scores, truth = np.asarray(scores, float), np.asarray(truth)
+    per_event = {}
+    for index, event in enumerate(events):
+        y = truth[:, index]
+        decisions = None if detected is None else detected[:, index]
+        per_event[event] = _measure_event(scores[:, index], y, decisions)
+        if probabilities is not None:
+            per_event[event]["ece"] = calibration_error(probabilities[:, index], y)
+    summary = _means_over(per_event) | {"items": len(truth)}
+    if probabilities is not None:
+        summary["ece"] = calibration_error(probabilities, truth)
+    if choice is not None:
+        summary |= _classification(np.asarray(choice), truth, events)
+    return summary | {"events": per_event}
+
+
+def average(summaries: Sequence[Summary]) -> Summary:
+    """Average rates over the folds where they are defined, and add up counts."""
+    per_event = {}
+    for event in dict.fromkeys(event for summary in summaries for event in summary["events"]):
+        folds = [summary["events"][event] for summary in summaries if event in summary["events"]]
+        per_event[event] = {
+            key: (sum if key in _COUNTS else defined_mean)([fold.get(key) for fold in folds])
+            for key in folds[0]
+        }
+    result = _means_over(per_event) | {"items": sum(summary["items"] for summary in summaries)}
+    if any("ece" in summary for summary in summaries):
+        result["ece"] = defined_mean(summary.get("ece") for summary in summaries)
+    if all("confusion" in summary for summary in summaries):
+        result["accuracy"] = defined_mean(summary["accuracy"] for summary in summaries)
+        result["confusion"] = _add_confusions([summary["confusion"] for summary in summaries])
+    return result | {"events": per_event}
+
+
+def defined_mean(values: Iterable[float | None]) -> float | None:
+    defined = [value for value in values if value is not None]
+    return sum(defined) / len(defined) if defined else None
+
+
+def _measure_event(scores: np.ndarray, y: np.ndarray, detected: np.ndarray | None) -> Summary:
+    positives, negatives = int((y == 1).sum()), int((y == 0).sum())
+    measures: Summary = dict.fromkeys(_MEANS.values())
+    if positives and negatives:
+        sweep = Sweep.of(scores, y)
+        measures["auc"] = auc(scores, y)
+        measures["ap"] = sweep.average_precision()
+        measures["eer"] = sweep.equal_error_rate()
+        measures["min_ndc"] = float(sweep.costs().min())
+        if detected is not None:
+            cost = detection_cost(detected[y == 1].mean(), detected[y == 0].mean())
+            measures["ndc"] = float(cost)
+    return measures | {"positives": positives, "negatives": negatives}
+
+
+def _means_over(per_event: dict[str, Summary]) -> Summary:
+    return {
+        name: defined_mean(measures[key] for measures in per_event.values())
+        for name, key in _MEANS.items()
+    }
+
+
+def _classification(choice: np.ndarray, truth: np.ndarray, events: Sequence[str]) -> Summary:
+    label_counts = (truth == 1).sum(axis=1)
+    known = (label_counts == 1) | (truth == 0).all(axis=1)
+    if not known.any() or label_counts.max() > 1:
+        return {}
+    background = len(events)
+    actual = np.where(label_counts == 1, truth.argmax(axis=1), background)[known]
+    predicted = np.where(choice < 0, background, choice)[known]
+    labels = [*events, BACKGROUND] if background in actual or background in predicted else [*events]
+    counts = np.zeros((len(labels), len(labels)), int)
+    np.add.at(counts, (actual, predicted), 1)
+    return {
+        "accuracy": float(np.mean(actual == predicted)),
+        "confusion": {"labels": labels, "counts": counts.tolist()},
+    }
+
+
+def _add_confusions(confusions: list[Summary]) -> Summary:
+    seen = dict.fromkeys(label for confusion in confusions for label in confusion["labels"])
+    places = {label: place for place, label in enumerate(seen)}
+    counts = np.zeros((len(places), len(places)), int)
+    for confusion in confusions:
+        own = [places[label] for label in confusion["labels"]]
+        np.add.at(counts, np.ix_(own, own), confusion["counts"])
+    return {"labels": list(places), "counts": counts.tolist()}

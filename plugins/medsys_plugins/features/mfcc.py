@@ -35,7 +35,7 @@ class MfccFeature(Feature[Sound]):
     hop_samples: Count = 256
     bands: Annotated[int, Interval(ge=1, le=512)] = 40
     coefficients: Count = 20
-    deltas: Literal[0, 1, 2] = 1
+    deltas: Literal[0, 1, 2] = 2
     delta_weight: Positive = 5.0
     level_weight: Positive = 0.25
 

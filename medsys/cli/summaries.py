@@ -1,0 +1,180 @@
+"""Prints summaries as tables for people, or as JSON for programs."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+Summary = Mapping[str, Any]
+
+# Each measure's heading, its key for one event and for all, and its format.
+_MEASURES = (
+    ("AUC", "auc", "mean_auc", ".4f"),
+    ("AP", "ap", "map", ".3f"),
+    ("EER", "eer", "mean_eer", ".3f"),
+    ("NDC", "ndc", "mean_ndc", ".3f"),
+    ("min NDC", "min_ndc", "mean_min_ndc", ".3f"),
+)
+_NIST_MEASURES = (
+    ("targets", "positives", 1, "d"),
+    ("misses", "misses", 1, "d"),
+    ("FA", "false_alarms", 1, "d"),
+    ("NDC", "ndc", 1, ".4f"),
+    ("min NDC", "min_ndc", 1, ".4f"),
+    ("at", "min_ndc_threshold", 1, ".3f"),
+    ("R0 %", "r0", 100, ".1f"),
+    ("max R0", "max_r0", 100, ".1f"),
+    ("AP %", "ap", 100, ".1f"),
+)
+_WIDEST_CONFUSION = 12
+_MOST_CONFUSIONS = 10
+_PIPED_WIDTH = 1000
+
+
+def print_json(result: Any) -> None:
+    print(json.dumps(result, indent=2, allow_nan=False, default=lambda array: array.tolist()))
+
+
+def print_summary(summary: Summary, title: str = "Events") -> None:
+    """Print each event's measures and their means, then accuracy and confusions if known."""
+    measures = [measure for measure in _MEASURES if summary.get(measure[2]) is not None]
+    rows = [
+        [event, _cell(own["positives"], "d"), *(_cell(own[key], f) for _, key, _, f in measures)]
+        for event, own in summary["events"].items()
+    ]
+    means = ["mean", "", *(_cell(summary[key], form) for _, _, key, form in measures)]
+    headings = ["event", "positives", *(measure[0] for measure in measures)]
+    print_table(title, headings, rows, footer=means if len(rows) > 1 else None)
+    if "confusion" in summary:
+        _print_confusion(summary["confusion"], f"Accuracy {summary['accuracy']:.1%}")
+
+
+def print_comparison(summaries: Mapping[str, Summary], title: str, heading: str = "name") -> None:
+    """Print a row per summary. Those with intervals are ranked and show their gap to the best."""
+    ranked = any("gap" in summary for summary in summaries.values())
+    columns = [("AUC", "mean_auc", ".4f"), ("mAP", "map", ".3f"), ("accuracy", "accuracy", ".1%")]
+    names = list(summaries)
+    if ranked:
+        names.sort(key=lambda name: -(summaries[name]["mean_auc"] or 0))
+    else:
+        columns += [(label, key, form) for label, _, key, form in _MEASURES[2:]]
+    columns = [c for c in columns if any(s.get(c[1]) is not None for s in summaries.values())]
+    rows = [
+        [name, *(_cell(summaries[name].get(key), form) for _, key, form in columns)]
+        + ([_gap(summaries[name])] if ranked else [])
+        for name in names
+    ]
+    headings = [heading, *(column[0] for column in columns)]
+    if not ranked:
+        print_table(title, headings, rows)
+        return
+    note = "* Behind the best by more than noise: the paired 95% interval excludes 0."
+    print_table(title, [*headings, "AUC minus the best"], rows, note=note)
+
+
+def print_nist(summary: Summary) -> None:
+    """Print the measures of NIST's MED reports, to the same digits."""
+    rows = [
+        [event]
+        + [
+            _cell(None if own[key] is None else own[key] * scale, form)
+            for _, key, scale, form in _NIST_MEASURES
+        ]
+        for event, own in summary["events"].items()
+    ]
+    note = None if summary["map"] is None else f"MAP {summary['map'] * 100:.1f}%"
+    print_table("NIST MED measures", ["event", *(m[0] for m in _NIST_MEASURES)], rows, note=note)
+
+
+def print_segments(summary: Summary, title: str = "Segments") -> None:
+    """Print what `medsys.scoring.intervals.summarise_segments` returns."""
+
+    def row(name: str, own: Summary, precisions: Summary) -> list[str]:
+        return [
+            name,
+            _cell(own["positives"], "d"),
+            *(_cell(precision, ".3f") for precision in precisions.values()),
+            _cell(own["recall"], ".3f"),
+            _cell(own["false_alarms_per_hour"], ".1f"),
+        ]
+
+    overlaps = [f"AP {overlap}" for overlap in summary["temporal_map"]]
+    rows = [row(event, own, own["temporal_ap"]) for event, own in summary["events"].items()]
+    print_table(
+        title,
+        ["event", "occurrences", *overlaps, "recall", "false/hour"],
+        rows,
+        footer=row("all", summary, summary["temporal_map"]) if len(rows) > 1 else None,
+    )
+
+
+def print_table(
+    title: str,
+    headings: Sequence[str],
+    rows: Iterable[Sequence[str]],
+    *,
+    footer: Sequence[str] | None = None,
+    note: str | None = None,
+) -> None:
+    """Print names in the first column and figures in the rest. No text is read as markup."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table.add_column(_plain(headings[0]), overflow="fold")
+    for heading in headings[1:]:
+        table.add_column(_plain(heading), justify="right", no_wrap=True)
+    for row in rows:
+        table.add_row(*map(_plain, row))
+    if footer:
+        table.add_row(*map(_plain, footer), style="bold")
+    console = Console()
+    if not console.is_terminal:  # a pipe gets each row on one line
+        console.width = _PIPED_WIDTH
+    console.print(_plain(title), style="bold")
+    console.print(table)
+    if note:
+        console.print(_plain(note))
+    console.print()
+
+
+def _print_confusion(confusion: Summary, title: str) -> None:
+    labels, counts = confusion["labels"], confusion["counts"]
+    if len(labels) <= _WIDEST_CONFUSION:
+        numbers = [str(number) for number in range(1, len(labels) + 1)]
+        rows = [
+            [f"{number:>2} {label}", *(str(count or ".") for count in row)]
+            for number, label, row in zip(numbers, labels, counts, strict=True)
+        ]
+        print_table(title, ["true \\ predicted", *numbers], rows)
+        return
+    mistakes = [
+        (count, f"{labels[actual]} -> {labels[predicted]}")
+        for actual, row in enumerate(counts)
+        for predicted, count in enumerate(row)
+        if count and actual != predicted
+    ]
+    mistakes.sort(key=lambda mistake: -mistake[0])
+    rows = [[pair, str(count)] for count, pair in mistakes[:_MOST_CONFUSIONS]]
+    print_table(title, ["commonest mistakes (true -> predicted)", "items"], rows)
+
+
+def _gap(summary: Summary) -> str:
+    if not (gap := summary.get("gap")):
+        return "-"
+    if gap["is_best"]:
+        return "best  "
+    if gap["interval"] is None:
+        return f"{gap['difference']:+.4f}  "
+    low, high = gap["interval"]
+    return f"{gap['difference']:+.4f} [{low:+.4f}, {high:+.4f}] {'*' if high < 0 else ' '}"
+
+
+def _cell(value: float | None, form: str) -> str:
+    return "-" if value is None else format(value, form)
+
+
+def _plain(text: str) -> Text:
+    """Spell out control characters, which could otherwise drive the terminal."""
+    return Text("".join(c if c.isprintable() else ascii(c)[1:-1] for c in text))

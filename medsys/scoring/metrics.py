@@ -77,11 +77,17 @@ def detection_cost(recall: Any, false_alarm_rate: Any) -> Any:
 def auc(scores: np.ndarray, y: np.ndarray) -> float:
     """Return the share of (positive, negative) pairs in order, a tie being half; NaN if none."""
     scores, y = np.where(np.isnan(scores), -np.inf, scores), np.asarray(y)
-    positives, negatives = np.sort(scores[y == 1]), np.sort(scores[y == 0])
+    positives, negatives = np.sort(scores[y == 1]), scores[y == 0]
     if not len(positives) or not len(negatives):
         return float("nan")
-    below = negatives.searchsorted(positives, "left") + negatives.searchsorted(positives, "right")
-    return float(below.sum() / (2 * len(positives) * len(negatives)))
+    return float(placements(positives, negatives).mean())
+
+
+def placements(scores: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Return the share of `others` that each score beats, a tie being half."""
+    others = np.sort(others)
+    doubled = others.searchsorted(scores, "left") + others.searchsorted(scores, "right")
+    return doubled / (2 * len(others))
 
 
 def calibration_error(probabilities: np.ndarray, y: np.ndarray) -> float | None:

@@ -1,0 +1,144 @@
+"""What the built-in classifiers share: one kernel, one penalty, and all events at once."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from medsys.contracts.estimators import UNKNOWN, Classifier
+from medsys.contracts.parameters import Count
+from medsys.data.folds import make_folds
+from medsys.errors import MedsysError
+from medsys.registry import Spec, create
+from medsys_plugins.classifiers._bases import (
+    Basis,
+    Expansion,
+    nystrom_basis,
+    primal_basis,
+    row_blocks,
+)
+from medsys_plugins.classifiers._descent import DescentSolver
+from medsys_plugins.classifiers._problem import Problem, Solver
+from medsys_plugins.kernels.linear import LinearKernel
+
+
+@dataclass(eq=False, repr=False)
+class KernelMachine(ClassifierMixin, Classifier):
+    """Minimises a loss + penalty |w|^2 / 2, with the kernel scaled to unit variance.
+
+    With more than `exact_items` training items, the kernel is approximated on `landmarks` of
+    them. The linear kernel needs no approximation.
+    """
+
+    kernel: Spec = "rbf"
+    exact_items: Count = 6000
+    landmarks: Count = 4096
+    random_state: int = 0
+
+    multi_event: ClassVar[bool] = True
+
+    @abstractmethod
+    def _given_penalty(self) -> float | None:
+        """Return the penalty that the parameters fix, if they do."""
+
+    @abstractmethod
+    def _loss(self, scores: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the slope and curvature of the loss to descend on features."""
+
+    @abstractmethod
+    def _exact_solver(self, vectors: np.ndarray, problem: Problem) -> tuple[Basis, Solver]:
+        """Return the basis and solver for up to `exact_items` items."""
+
+    def fit(self, X: np.ndarray, y: np.ndarray, groups: np.ndarray | None = None) -> Self:
+        """Fit on vectors (items, length) and labels (items,) or (items, events)."""
+        folds = None
+        if self._given_penalty() is None:
+            folds = make_folds(_checked_truth(X, y), groups, seed=self.random_state)
+        self.fit_held_out(X, y, folds)
+        return self
+
+    def fit_held_out(self, X: np.ndarray, y: np.ndarray, folds: np.ndarray | None) -> np.ndarray:
+        """Fit, and return out-of-fold scores shaped like `y`: all NaN with only one fold."""
+        vectors, truth = np.asarray(X, np.float32), _checked_truth(X, y)
+        self._require_finite(vectors)
+        self.kernel_ = create("kernel", self.kernel).fit(vectors, truth)
+        problem = Problem.of(truth, folds)
+        if len(vectors) <= self.exact_items:
+            basis, solve = self._exact_solver(vectors, problem)
+        else:
+            basis, solve = self._descent_solver(vectors, problem, self.landmarks)
+        if (penalty := self._given_penalty()) is None:
+            penalty, solution = problem.search(solve)
+        else:
+            solution = solve(penalty)
+        # An event with one class scores that class's sign everywhere, and one with none, 0.
+        constants = np.where(problem.learnable[-1], 0, np.sign(problem.signs.sum(axis=1)))
+        expansion = basis.expand(solution)
+        self._keep(replace(expansion, intercepts=expansion.intercepts + constants), vectors)
+        self.penalty_ = penalty
+        self.n_features_in_ = vectors.shape[1]
+        self.one_event_ = np.ndim(y) == 1
+        self.classes_ = np.array([0, 1])
+        return (problem.out_of_fold(solution.scores) + constants).reshape(np.shape(y))
+
+    def decision_function(self, X: np.ndarray) -> np.ndarray:
+        vectors = np.asarray(X, np.float32)
+        if vectors.shape[1:] != (self.n_features_in_,):
+            raise MedsysError(
+                f"the classifier was trained on vectors of {self.n_features_in_} values, "
+                f"but got an array of shape {vectors.shape}"
+            )
+        self._require_finite(vectors)
+        scores = np.empty((len(vectors), len(self.intercepts_)))
+        for block in row_blocks(len(vectors), len(self.weights_)):
+            if self.vectors_ is None:
+                scores[block] = self.kernel_.embed(vectors[block]) @ self.weights_
+            else:
+                scores[block] = self.kernel_(vectors[block], self.vectors_) @ self.weights_
+        scores += self.intercepts_
+        return scores[:, 0] if self.one_event_ else scores
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return (self.decision_function(X) > 0).astype(int)
+
+    def _descent_solver(
+        self, vectors: np.ndarray, problem: Problem, landmarks: int
+    ) -> tuple[Basis, Solver]:
+        items, length = vectors.shape
+        if isinstance(self.kernel_, LinearKernel) and (length <= items or landmarks < items):
+            basis = primal_basis(self.kernel_, vectors)
+        else:
+            basis = nystrom_basis(self.kernel_, vectors, landmarks)
+        return basis, DescentSolver(basis.values, problem, self._loss)
+
+    def _keep(self, expansion: Expansion, vectors: np.ndarray) -> None:
+        self.weights_, self.intercepts_ = expansion.weights, expansion.intercepts
+        self.vectors_: np.ndarray | None = None
+        if expansion.rows is None:
+            return
+        if isinstance(self.kernel_, LinearKernel):
+            self.weights_ = np.zeros((vectors.shape[1], len(self.intercepts_)))
+            for block in row_blocks(len(expansion.rows), vectors.shape[1]):
+                embedded = self.kernel_.embed(vectors[expansion.rows[block]])
+                self.weights_ += embedded.T @ expansion.weights[block]
+        else:
+            self.vectors_ = vectors[expansion.rows]
+
+    def _require_finite(self, vectors: np.ndarray) -> None:
+        name = self.kernel if isinstance(self.kernel, str) else self.kernel.get("name")
+        # The combined kernel reads NaN as a missing view, and checks its views itself.
+        if name != "combined" and not np.isfinite(vectors.sum(dtype=np.float64)):
+            raise MedsysError("a vector given to the classifier holds NaN or infinity")
+
+
+def _checked_truth(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    if np.ndim(X) != 2 or 0 in np.shape(X) or len(X) != len(y):
+        raise MedsysError(
+            "a classifier needs one vector and one row of labels per item, "
+            f"but got shapes {np.shape(X)} and {np.shape(y)}"
+        )
+    if not np.isin(y, (1, 0, UNKNOWN)).all():
+        raise MedsysError(f"labels must be 1, 0 or {UNKNOWN} (unknown), with a column per event")
+    return np.asarray(y, np.int8).reshape(len(y), -1)

@@ -1,0 +1,15 @@
+"""The linear kernel."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from medsys_plugins.kernels._vectors import EuclideanKernel, inner_products
+
+
+@dataclass
+class LinearKernel(EuclideanKernel):
+    """Dot product of centred vectors; `standardise` gives every column the same spread."""
+
+    def __call__(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return inner_products(rows, columns, self.embed)[0]

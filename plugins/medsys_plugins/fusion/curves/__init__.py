@@ -1,0 +1,1 @@
+"""Monotone score curves: the shared parts of `calibration` and `calibration-paper`."""

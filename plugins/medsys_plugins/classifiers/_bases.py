@@ -8,7 +8,7 @@ from scipy import linalg
 
 from medsys.contracts.kernels import Kernel
 from medsys_plugins.classifiers._problem import Solution
-from medsys_plugins.kernels._vectors import spread_rows
+from medsys_plugins.kernels._vectors import feature_variance, spread_rows
 from medsys_plugins.kernels.linear import LinearKernel
 
 _BLOCK_VALUES = 2**23
@@ -34,13 +34,6 @@ class Basis:
 def row_blocks(count: int, width: int) -> Iterator[slice]:
     height = max(1, _BLOCK_VALUES // max(width, 1))
     return (slice(start, start + height) for start in range(0, count, height))
-
-
-def feature_variance(gram: np.ndarray) -> float:
-    """Return the items' mean squared distance from their mean, or 1 if they are all alike."""
-    size = gram.diagonal().mean()
-    variance = size - gram.mean()
-    return float(variance) if variance > 1e-9 * size else 1.0
 
 
 def gram_basis(kernel: Kernel, vectors: np.ndarray) -> Basis:

@@ -71,21 +71,21 @@ class Problem:
         return result.T
 
     def error(self, scores: np.ndarray) -> float:
-        """Return the events' mean out-of-fold ranking error, or 0 if it cannot be measured."""
+        """Return the events' mean out-of-fold ranking error, or NaN if it cannot be measured."""
         usable = self.learnable[:-1].T @ self.held_out[:-1]
         errors = [
             _ranking_error(column[signs > 0], column[signs < 0])
             for column, signs in zip(self.out_of_fold(scores).T, self.signs * usable, strict=True)
             if (signs > 0).any() and (signs < 0).any()
         ]
-        return float(np.mean(errors)) if errors else 0.0
+        return float(np.mean(errors)) if errors else np.nan
 
     def search(self, solve: Solver) -> tuple[float, Solution]:
         """Walk from a penalty of 1 in whichever direction lowers the error, while it does."""
         penalty, best = 1.0, solve(1.0)
         least = self.error(best.scores)
         for direction in (-1, 1):
-            if least == 0 or penalty != 1:
+            if np.isnan(least) or penalty != 1:
                 break
             for step in range(1, _MOST_STEPS + 1):
                 trial = solve(_STEP ** (direction * step))

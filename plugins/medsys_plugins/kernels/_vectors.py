@@ -1,4 +1,4 @@
-"""What the kernels built on matrix products share."""
+"""Sampling, scaling and matrix products that several kernels share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,6 +17,13 @@ def spread_rows(count: int, most: int) -> np.ndarray:
     """Return up to `most` row numbers, spread evenly and without a period, in order."""
     golden_turns = np.arange(count) * (np.sqrt(5) - 1) / 2 % 1
     return np.sort(np.argsort(golden_turns)[:most])
+
+
+def feature_variance(gram: np.ndarray) -> float:
+    """Return the items' mean squared distance from their mean, or 1 if they are all alike."""
+    size = gram.diagonal().mean()
+    variance = size - gram.mean()
+    return float(variance) if variance > 1e-9 * size else 1.0
 
 
 def _parts(count: int, length: int) -> list[slice]:

@@ -1,0 +1,40 @@
+"""Kernel weights from each kernel's own cross-validated SVM."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from medsys.contracts.kernels import Combiner, GramSource
+from medsys.contracts.parameters import NonNegative, Positive
+from medsys.data.folds import make_folds
+from medsys_plugins.classifiers._problem import Problem
+from medsys_plugins.classifiers._smo import SmoSolver
+
+
+@dataclass
+class CrossValidatedCombiner(Combiner):
+    """Weighs each kernel by how far its five-fold SVM beats chance, raised to `power`.
+
+    The measure is accuracy where each item shows exactly one of several events, and AUC otherwise.
+    """
+
+    power: NonNegative = 1.0
+    C: Positive = 1.0
+    random_state: int = 0
+
+    def weigh(self, grams: Sequence[GramSource], truth: np.ndarray) -> np.ndarray:
+        return np.array([max(0, self._merit(*gram(), truth)) for gram in grams]) ** self.power
+
+    def _merit(self, gram: np.ndarray, rows: np.ndarray, truth: np.ndarray) -> float:
+        truth = truth[rows]
+        problem = Problem.of(truth, make_folds(truth, seed=self.random_state))
+        if not problem.learnable[:-1].any():
+            return 0.0
+        scores = SmoSolver(gram, problem)(1 / self.C).scores
+        positive = truth == 1
+        if (positive.sum(axis=1) != 1).any():
+            error = problem.error(scores)
+            return 0.0 if np.isnan(error) else 0.5 - error
+        guesses = np.where(problem.learnable[-1], problem.out_of_fold(scores), -np.inf).argmax(1)
+        return float(np.mean(guesses == positive.argmax(axis=1)) - positive.mean(axis=0).max())

@@ -1,0 +1,37 @@
+"""Finds a media file in a list of paths that was written elsewhere."""
+
+import os
+import unicodedata
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+
+from medsys.errors import MedsysError
+
+
+class PathRows:
+    """Row numbers of the paths that a file lists, relative to its folder. None need exist."""
+
+    def __init__(self, file: Path, paths: Iterable[str]) -> None:
+        self._paths: list[str] = []
+        self._rows: dict[str, int] = {}
+        folder = file.absolute().parent
+        for row, path in enumerate(paths):
+            if not path:
+                raise MedsysError(f"{file}: item {row + 1} has no path")
+            self._paths.append(str(folder / path))
+            if self._rows.setdefault(_composed(os.path.normpath(self._paths[-1])), row) != row:
+                raise MedsysError(f"{file}: {path} is listed twice")
+
+    def get(self, path: Path) -> int | None:
+        row = self._rows.get(_composed(os.path.normpath(path)))
+        return self._real_rows.get(_composed(os.path.realpath(path))) if row is None else row
+
+    @cached_property
+    def _real_rows(self) -> dict[str, int]:
+        """For paths that reach the same file through other links."""
+        return {_composed(os.path.realpath(path)): row for row, path in enumerate(self._paths)}
+
+
+def _composed(path: str) -> str:
+    return unicodedata.normalize("NFC", path)

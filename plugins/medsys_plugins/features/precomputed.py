@@ -1,0 +1,73 @@
+"""Vectors computed elsewhere."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from medsys.contracts.features import Lookup
+from medsys.data.cells import fold_name
+from medsys.data.tables import read_table
+from medsys.errors import MedsysError
+from medsys_plugins.features._keyed import PathRows
+from medsys_plugins.kernels._files import read_array, read_matrix
+
+# Labels and splits must never become features, and an unnamed column is an index.
+_NOT_VALUES = {"path", "label", "group", "split", "fold", "start", "end", "id", "", "unnamed: 0"}
+
+
+@dataclass
+class PrecomputedFeature(Lookup):
+    """One ready vector per path, from an .npz file or a table.
+
+    An .npz holds `paths` and matrices with a row per path, as `medsys features` writes; `key`
+    names one if there are several. A table has a `path` column and columns of numbers; `key`
+    keeps those whose names start with it. Paths are relative to the file. An item that is not
+    listed, or whose row is all NaN or empty, lacks the feature.
+    """
+
+    file: str
+    key: str | None = None
+
+    def vector(self, path: Path) -> np.ndarray | None:
+        rows, matrix = self._content
+        row = rows.get(path)
+        return None if row is None or np.isnan(matrix[row, 0]) else matrix[row]
+
+    @cached_property
+    def _content(self) -> tuple[PathRows, np.ndarray]:
+        file = Path(self.file)
+        is_table = file.suffix.lower() in (".csv", ".tsv", ".txt")
+        paths, matrix = self._read_table(file) if is_table else self._read_npz(file)
+        with np.errstate(over="ignore"):  # reported below, as infinity
+            matrix = matrix.astype(np.float32, copy=False)
+        for row in np.flatnonzero(~np.isfinite(matrix).all(axis=1)):
+            if not np.isnan(matrix[row]).all():
+                raise MedsysError(
+                    f"{file}: the vector of {paths[row]} is partly missing or infinite; "
+                    "it must be all numbers or all missing"
+                )
+        matrix.flags.writeable = False
+        return PathRows(file, paths), matrix
+
+    def _read_npz(self, file: Path) -> tuple[list[str], np.ndarray]:
+        paths, matrix = read_array(file, "paths"), read_matrix(file, self.key, ignore=["paths"])
+        if paths.dtype.kind != "U" or paths.shape != matrix.shape[:1]:
+            raise MedsysError(
+                f"{file}: needs an array `paths` of text, one for each of the {len(matrix)} rows"
+            )
+        return paths.tolist(), matrix
+
+    def _read_table(self, file: Path) -> tuple[list[str], np.ndarray]:
+        table = read_table(file, known=["path"])
+        paths = table.texts("path")
+        columns = [
+            table.numbers(position)
+            for position, name in enumerate(table.columns)
+            if fold_name(name) not in _NOT_VALUES and name.startswith(self.key or "")
+        ]
+        if not columns:
+            named = f" whose name starts with {self.key!r}" if self.key else ""
+            raise MedsysError(f"{file}: no column of values{named}")
+        return paths, np.column_stack(columns)

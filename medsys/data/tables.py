@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from medsys.data import cells
 from medsys.errors import MedsysError
@@ -87,7 +88,7 @@ class Table:
         """Return a column of 1/0, yes/no or TRUE/FALSE as booleans."""
         return self.parsed(name, cells.parse_flag, bool)
 
-    def parsed(self, name: str | int, parse: Callable[[str], Any], dtype: type) -> np.ndarray:
+    def parsed(self, name: str | int, parse: Callable[[str], Any], dtype: DTypeLike) -> np.ndarray:
         """Parse each distinct text of a column; a ValueError gains its line and column."""
         texts = self.texts(name)
         values = dict.fromkeys(texts)

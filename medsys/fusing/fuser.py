@@ -40,6 +40,8 @@ class Fuser:
     """Some training item had none."""
     odds_curves: list[OddsCurve] = field(repr=False)
     rivalry: Rivalry | None = field(default=None, repr=False)
+    table_columns: dict[str, Any] = field(default_factory=dict, repr=False)
+    """The column options of the table that it was trained on, if any."""
     held_out: np.ndarray | None = field(default=None, repr=False)
     """The training items' out-of-fold fused scores, which are not saved."""
 

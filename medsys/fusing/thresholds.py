@@ -1,7 +1,11 @@
 """The probabilities from which events count as detected."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 
+from medsys.errors import UsageError, unknown_name
+from medsys.scoring.labels import find_names
 from medsys.scoring.metrics import Sweep
 
 _FEWEST_POSITIVES = 5
@@ -15,6 +19,34 @@ def fit_thresholds(probabilities: np.ndarray, truth: np.ndarray) -> np.ndarray:
         thresholds[rare] = _best_f1_threshold(probabilities.ravel(), truth.ravel())
     for event in np.flatnonzero(~rare):
         thresholds[event] = _best_f1_threshold(probabilities[:, event], truth[:, event])
+    return thresholds
+
+
+def override_thresholds(
+    thresholds: np.ndarray,
+    events: Sequence[str],
+    settings: Sequence[str] | Mapping[str, float] | float,
+) -> np.ndarray:
+    """Apply a probability for all events, a mapping by event, or texts such as "[EVENT=]P"."""
+    if isinstance(settings, Mapping):
+        settings = [f"{event}={value}" for event, value in settings.items()]
+    elif isinstance(settings, str) or not isinstance(settings, Sequence):
+        settings = [str(settings)]
+    thresholds = np.array(thresholds, float)
+    for setting in sorted(settings, key=lambda text: "=" in text):  # a named event has the last say
+        event, named, text = setting.rpartition("=")
+        try:
+            value = float(text)
+        except ValueError:
+            value = np.nan
+        if not 0 <= value <= 1:
+            raise UsageError(f"a threshold is a probability from 0 to 1, not {text!r}")
+        if not named:
+            thresholds[:] = value
+        elif (place := find_names([event], events)[0]) >= 0:
+            thresholds[place] = value
+        else:
+            raise unknown_name("event", event, events)
     return thresholds
 
 

@@ -118,10 +118,10 @@ def summarise(
     for index, event in enumerate(events):
         y = truth[:, index]
         decisions = None if detected is None else detected[:, index]
-        per_event[event] = _measure_event(scores[:, index], y, decisions)
+        per_event[event] = measure_event(scores[:, index], y, decisions)
         if probabilities is not None:
             per_event[event]["ece"] = calibration_error(probabilities[:, index], y)
-    summary = _means_over(per_event) | {"items": len(truth)}
+    summary = means_over(per_event) | {"items": len(truth)}
     if probabilities is not None:
         summary["ece"] = calibration_error(probabilities, truth)
     if choice is not None:
@@ -138,7 +138,7 @@ def average(summaries: Sequence[Summary]) -> Summary:
             key: (sum if key in _COUNTS else defined_mean)([fold.get(key) for fold in folds])
             for key in folds[0]
         }
-    result = _means_over(per_event) | {"items": sum(summary["items"] for summary in summaries)}
+    result = means_over(per_event) | {"items": sum(summary["items"] for summary in summaries)}
     if any("ece" in summary for summary in summaries):
         result["ece"] = defined_mean(summary.get("ece") for summary in summaries)
     if all("confusion" in summary for summary in summaries):
@@ -152,7 +152,7 @@ def defined_mean(values: Iterable[float | None]) -> float | None:
     return sum(defined) / len(defined) if defined else None
 
 
-def _measure_event(scores: np.ndarray, y: np.ndarray, detected: np.ndarray | None) -> Summary:
+def measure_event(scores: np.ndarray, y: np.ndarray, detected: np.ndarray | None) -> Summary:
     positives, negatives = int((y == 1).sum()), int((y == 0).sum())
     measures: Summary = dict.fromkeys(_MEANS.values())
     if positives and negatives:
@@ -167,7 +167,7 @@ def _measure_event(scores: np.ndarray, y: np.ndarray, detected: np.ndarray | Non
     return measures | {"positives": positives, "negatives": negatives}
 
 
-def _means_over(per_event: dict[str, Summary]) -> Summary:
+def means_over(per_event: dict[str, Summary]) -> Summary:
     return {
         name: defined_mean(measures[key] for measures in per_event.values())
         for name, key in _MEANS.items()

@@ -1,0 +1,245 @@
+"""A table of detectors' scores.
+
+The long form has a row per item and event, and a column per detector. The wide form has a row per
+item, and a `detector:event` column per pair.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from medsys.contracts.estimators import UNKNOWN
+from medsys.data.cells import fold_name
+from medsys.data.tables import Table, read_table, write_table
+from medsys.errors import MedsysError
+from medsys.scoring import labels
+from medsys.scoring.labels import Keys
+
+_FIXED_COLUMNS = ("event", "group", "split", "fold")
+_UNNAMED = ("", "unnamed: 0", "...1")  # an index, as pandas and R save it
+_SPLITS = {
+    spelling: spellings[0]
+    for spellings in (
+        ("train", "training"),
+        ("val", "valid", "validation", "dev"),
+        ("test", "testing", "eval"),
+    )
+    for spelling in spellings
+}
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The user's names for a table's columns. None is the usual name."""
+
+    label: str | None = None
+    id: str | None = None
+    ignore: Sequence[str] = ()
+
+
+class ScoreTable:
+    """Scores (items, events, detectors) read from a table of either form.
+
+    `items` and `row_events` say what each row is about; the wide form has no `row_events`.
+    """
+
+    def __init__(
+        self,
+        path: str | Path,
+        columns: Columns | None = None,
+        *,
+        detectors: Sequence[str] = (),
+        events: Sequence[str] = (),
+    ) -> None:
+        """Read a table. Given a fusion's `detectors` and `events`, arrange the scores for it."""
+        columns = columns or Columns()
+        self.label, id_name = columns.label or "label", columns.id or "id"
+        listed = [part for names in columns.ignore for part in (names, *names.split(","))]
+        reserved = {"label", "id", self.label, id_name, *_FIXED_COLUMNS, *listed}
+        reserved = set(map(fold_name, reserved))
+        known = {*reserved, *map(fold_name, detectors)}
+        known |= {fold_name(f"{detector}:{event}") for detector in detectors for event in events}
+        self.table = table = read_table(path, known=known)
+        if not len(table):
+            raise MedsysError(f"{path}: there are no rows under the header")
+        if not detectors:
+            ignored = [name for name in listed if "," not in name]
+            for name in filter(None, [self.label, columns.id, *ignored]):
+                table.position(name)
+        reserved.update(_UNNAMED)
+        places = [i for i, name in enumerate(table.columns) if fold_name(name) not in reserved]
+        names = [table.columns[place] for place in places]
+        if not names:
+            raise MedsysError(f"{path}: no column holds a detector's scores")
+
+        self.id_column = id_name if table.has(id_name) else None
+        self.items = Keys.read(table, id_name) if self.id_column else _numbered_items(table)
+        self.row_events: Keys | None = None
+        if self._is_wide(names, detectors):
+            pairs = [name.split(":", 1) for name in names]
+            column_detectors, column_events = (
+                Keys.of([pair[side].strip() for pair in pairs]) for side in (0, 1)
+            )
+            self.events, self._event_places = self._arrange("event", column_events, events)
+        else:
+            if len(events) > 1 and not table.has("event"):
+                raise MedsysError(f"{path}: the fusion has several events; add an event column")
+            self.row_events = labels.read_events(table, self.items, *events[:1])
+            column_detectors = Keys.of(names)
+            self.events, self._event_places = self._arrange("event", self.row_events, events)
+        self.detectors, detector_places = self._arrange("detector", column_detectors, detectors)
+        if absent := sorted(set(range(len(self.detectors))) - set(detector_places)):
+            raise MedsysError(
+                f"{path}: no column for detector {self.detectors[absent[0]]!r}, which the fusion "
+                "was trained on; add one, empty where it has no score"
+            )
+
+        shape = (len(self.items.names), len(self.events), len(self.detectors))
+        labels.check_density(table, *shape)
+        if self.id_column:
+            labels.check_pairs(table, id_name, self.items, labels.read_events(table, self.items))
+        self.scores = np.full(shape, np.nan)
+        filled: dict[tuple[int, int], int] = {}
+        for index, (place, detector) in enumerate(zip(places, detector_places, strict=True)):
+            event = self._event_places if self.row_events else self._event_places[index]
+            twin = filled.setdefault((detector, -1 if self.row_events else event), place)
+            if twin != place:
+                raise MedsysError(
+                    f"{path}: columns {twin + 1} and {place + 1} are both named {names[index]!r}"
+                )
+            self.scores[self.items.places, event, detector] = self._numbers(place)
+
+    def pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the item and event of everything that the table scores, in its order."""
+        if self.row_events:
+            return self.items.places, self._event_places
+        events = list(dict.fromkeys(self._event_places.tolist()))
+        return np.repeat(self.items.places, len(events)), np.tile(events, len(self.table))
+
+    def truth(self) -> np.ndarray:
+        if not self.row_events:
+            return labels.read_named_labels(self.table, self.label, self.events)
+        truth = np.full(self.scores.shape[:2], UNKNOWN, np.int8)
+        truth[self.pairs()] = labels.read_flag_labels(self.table, self.label)
+        return truth
+
+    def groups(self) -> np.ndarray | None:
+        """Return each item's group number. An item with an empty cell is a group of its own."""
+        if not self.table.has("group"):
+            return None
+        groups = Keys.of(self.table.texts("group"))
+        numbers = self._per_item("group", groups.places)
+        if "" in groups.names:
+            alone = numbers == groups.names.index("")
+            numbers[alone] = len(groups.names) + np.arange(alone.sum())
+        return numbers
+
+    def splits(self) -> np.ndarray | None:
+        """Return each item's "train", "val" or "test"."""
+        if not self.table.has("split"):
+            return None
+        splits = self.table.parsed("split", _parse_split, np.dtype("U5"))
+        return self._keeping_groups("split", splits)
+
+    def folds(self) -> np.ndarray | None:
+        if not self.table.has("fold"):
+            return None
+        return self._keeping_groups("fold", Keys.read(self.table, "fold").places)
+
+    def _is_wide(self, names: list[str], detectors: Sequence[str]) -> bool:
+        paired = [name for name in names if ":" in name]
+        if self.table.has("event") or not paired:
+            return False
+        if detectors:
+            wide = max(labels.find_names(paired, detectors)) < 0
+        else:
+            typed = set(self.table.texts(self.label))
+            named = {name.split(":", 1)[1].strip() for name in paired}
+            wide = bool(typed & named) or not all(map(labels.is_flag, typed))
+        if wide and (odd := next((name for name in names if ":" not in name), None)):
+            raise MedsysError(
+                f"{self.table.path}: column {odd!r} is not named detector:event like the others; "
+                "rename it, or leave it out with --ignore"
+            )
+        return wide
+
+    def _arrange(self, kind: str, own: Keys, wanted: Sequence[str]) -> tuple[list[str], np.ndarray]:
+        """Return the names along one axis of the scores, and the place there of each of `own`."""
+        if not wanted:
+            return own.names, own.places
+        places = np.array(labels.find_names(own.names, wanted))[own.places]
+        if places.min() < 0:
+            index = int(places.argmin())
+            cause = (
+                f"the fusion was not trained on {kind} {own.names[own.places[index]]!r}; "
+                f"it knows {', '.join(wanted[:20])}{', ...' if len(wanted) > 20 else ''}"
+            )
+            if own is self.row_events:
+                raise self.table.error(index, "event", cause)
+            raise MedsysError(f"{self.table.path}: {cause}. --ignore leaves a column out")
+        return list(wanted), places
+
+    def _numbers(self, place: int) -> np.ndarray:
+        try:
+            return self.table.numbers(place)
+        except MedsysError as error:
+            raise MedsysError(f"{error} (--ignore leaves out a column that is no score)") from None
+
+    def _per_item(self, column: str, values: np.ndarray) -> np.ndarray:
+        self._check_constant(column, values, self.items.places, "id")
+        return values[self.items.first_rows()]
+
+    def _keeping_groups(self, column: str, values: np.ndarray) -> np.ndarray:
+        if (groups := self.groups()) is not None:
+            self._check_constant(column, values, groups[self.items.places], "group")
+        return self._per_item(column, values)
+
+    def _check_constant(self, column: str, values: np.ndarray, sets: np.ndarray, name: str) -> None:
+        _, firsts, members = np.unique(sets, return_index=True, return_inverse=True)
+        if len(differing := np.flatnonzero(values != values[firsts[members]])):
+            row = differing[0]
+            line = self.table.lines[firsts[members[row]]]
+            cause = f"line {line} has the same {name} but another {column}"
+            raise self.table.error(row, column, cause)
+
+
+def write_score_table(
+    path: str | Path | None,
+    scores: np.ndarray,
+    truth: np.ndarray,
+    *,
+    ids: Sequence[str],
+    events: Sequence[str],
+    detectors: Sequence[str],
+    groups: Sequence[object] | np.ndarray | None = None,
+    folds: Sequence[object] | np.ndarray | None = None,
+    splits: Sequence[str] | np.ndarray | None = None,
+) -> None:
+    """Write scores (items, events, detectors) in the long form. `ids` must be distinct."""
+    optional = {"group": groups, "fold": folds, "split": splits}
+    given = {name: values for name, values in optional.items() if values is not None}
+    rows = (
+        [name, event, None if label == UNKNOWN else label, *extras, *own]
+        for name, item_truth, item_scores, *extras in zip(
+            ids, truth, scores, *given.values(), strict=True
+        )
+        for event, label, own in zip(events, item_truth.tolist(), item_scores.tolist(), strict=True)
+    )
+    write_table(path, ["id", "event", "label", *given, *detectors], rows)
+
+
+def _numbered_items(table: Table) -> Keys:
+    """Name each row by an unnamed first column of distinct values, or else by its number."""
+    if fold_name(table.columns[0]) in _UNNAMED:
+        index = Keys.of(table.texts(0))
+        if len(index.names) == len(table):
+            return index
+    return Keys([str(number) for number in range(1, len(table) + 1)], np.arange(len(table)))
+
+
+def _parse_split(text: str) -> str:
+    if text.lower() not in _SPLITS:
+        raise ValueError("is not train, val or test")
+    return _SPLITS[text.lower()]

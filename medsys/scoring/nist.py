@@ -1,0 +1,159 @@
+"""The files and measures of NIST's TRECVID Multimedia Event Detection (MED) evaluations."""
+
+import csv
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+from scipy.special import expit
+
+from medsys.data.cells import protect
+from medsys.data.tables import Table, read_table
+from medsys.errors import MedsysError
+from medsys.scoring.labels import Keys, check_pairs
+from medsys.scoring.metrics import Summary, Sweep, means_over, measure_event
+from medsys.storage.files import replacing
+
+R0_WEIGHT = 12.5
+
+_COLUMNS = {"trialid", "eventid", "clipid", "targ", "score", "detectionthreshold"}
+
+
+def score_nist(
+    detect: str | Path, *, ref: str | Path, index: str | Path, thresh: str | Path
+) -> Summary:
+    """Score a MED submission by NIST's rules; the index says which trials count.
+
+    A score must be above the threshold to count as detected, and in average precision a
+    non-target ranks above a target that it ties with.
+    """
+    trials, reference, system, thresholds = (
+        read_table(path, known=_COLUMNS) for path in (index, ref, detect, thresh)
+    )
+    _rows_by_name(trials, "TrialID")
+    events = Keys.read(trials, "EventID")
+    targets = reference.flags("Targ")[_join(trials, reference, "TrialID")]
+    scores = _complete_numbers(system, "Score")[_join(trials, system, "TrialID")]
+    limits = _complete_numbers(thresholds, "DetectionThreshold")
+    detected = scores > limits[_join(trials, thresholds, "EventID")]
+    order = np.argsort(events.places, kind="stable")
+    members = np.split(order, np.bincount(events.places).cumsum())[:-1]
+    per_event = {
+        event: _measure(scores[rows], targets[rows], detected[rows])
+        for event, rows in sorted(zip(events.names, members, strict=True))
+    }
+    if not any(measures["positives"] for measures in per_event.values()):
+        raise MedsysError(f"{ref}: none of the trials in {index} is a target")
+    return means_over(per_event) | {"events": per_event}
+
+
+def write_nist(
+    folder: str | Path,
+    clips: Sequence[str],
+    events: Sequence[str],
+    scores: np.ndarray,
+    truth: np.ndarray,
+    detected: np.ndarray,
+) -> None:
+    """Write ref.csv, index.csv, detect.csv and thresh.csv for the pairs whose truth is known.
+
+    Scores outside [0, 1] are brought there by an increasing function, and a missing one is 0.
+    """
+    scores = np.where(np.isnan(scores), -np.inf, scores)
+    finite = scores[np.isfinite(scores)]
+    if len(finite) and not 0 <= finite.min() <= finite.max() <= 1:
+        scores = expit(np.arcsinh(scores))  # a plain sigmoid would round large scores into ties
+    scores = scores.clip(0, 1)
+    pairs = np.argwhere(truth >= 0).tolist()
+    trials = [(f"T{number:09}", *pair) for number, pair in enumerate(pairs, 1)]
+    limits = [
+        _threshold(event, scores[known, place], detected[known, place])
+        for place, (event, known) in enumerate(zip(events, truth.T >= 0, strict=True))
+    ]
+    folder = Path(folder)
+    _write_quoted(
+        folder / "index.csv",
+        ["TrialID", "EventID", "ClipID"],
+        ([trial, protect(events[event]), protect(clips[clip])] for trial, clip, event in trials),
+    )
+    _write_quoted(
+        folder / "ref.csv",
+        ["TrialID", "Targ"],
+        ([trial, "ny"[truth[clip, event]]] for trial, clip, event in trials),
+    )
+    _write_quoted(
+        folder / "detect.csv",
+        ["TrialID", "Score"],
+        ([trial, _fixed_point(scores[clip, event])] for trial, clip, event in trials),
+    )
+    _write_quoted(
+        folder / "thresh.csv",
+        ["EventID", "DetectionThreshold", "DetectionTPT"],
+        ([protect(e), _fixed_point(limit), "0"] for e, limit in zip(events, limits, strict=True)),
+    )
+
+
+def _measure(scores: np.ndarray, targets: np.ndarray, detected: np.ndarray) -> Summary:
+    measures = measure_event(scores, targets, detected)
+    measures |= dict.fromkeys(["min_ndc_threshold", "r0", "max_r0"])
+    measures["misses"] = int(np.sum(targets & ~detected))
+    measures["false_alarms"] = int(np.sum(~targets & detected))
+    if not targets.any():
+        return measures
+    sweep = Sweep.of(scores, targets)
+    accepted = (sweep.hits + sweep.false_alarms) / len(scores)
+    ranks = np.flatnonzero(targets[np.lexsort((targets, -scores))]) + 1
+    measures["ap"] = float(np.mean(np.arange(1, len(ranks) + 1) / ranks))
+    measures["r0"] = float(detected[targets].mean() - R0_WEIGHT * detected.mean())
+    measures["max_r0"] = float(np.max(sweep.recall - R0_WEIGHT * accepted))
+    if not targets.all():
+        measures["min_ndc_threshold"] = float(sweep.thresholds[sweep.costs().argmin()])
+    return measures
+
+
+def _rows_by_name(table: Table, column: str) -> dict[str, int]:
+    keys = Keys.read(table, column)
+    if len(keys.names) < len(table):
+        check_pairs(table, column, keys, Keys([""], np.zeros(len(table), int)))
+    return {name: row for row, name in enumerate(keys.names)}
+
+
+def _join(trials: Table, other: Table, column: str) -> np.ndarray:
+    """Return, for each trial, the row of `other` that has the same value in `column`."""
+    rows, names = _rows_by_name(other, column), trials.texts(column)
+    found = np.array([rows.get(name, -1) for name in names], int)
+    if (found < 0).any():
+        row = int(found.argmin())
+        raise trials.error(row, column, f"{names[row]!r} is not in {other.path}")
+    return found
+
+
+def _complete_numbers(table: Table, column: str) -> np.ndarray:
+    numbers = table.numbers(column)
+    if not np.isfinite(numbers).all():
+        raise table.error(int(np.isfinite(numbers).argmin()), column, "a finite number is needed")
+    return numbers
+
+
+def _threshold(event: str, scores: np.ndarray, detected: np.ndarray) -> float:
+    """Return the threshold that gives these decisions under NIST's rule, score > threshold."""
+    rejected, accepted = scores[~detected].max(initial=0), scores[detected].min(initial=1)
+    if detected.any() and rejected >= accepted:
+        raise MedsysError(
+            f"the decisions for {event!r} follow no single threshold on its score or "
+            "probability, which NIST's files need"
+        )
+    middle = (rejected + accepted) / 2
+    return float(middle if middle < accepted else rejected)
+
+
+def _fixed_point(value: float) -> str:
+    """NIST's scorer sorts scores as text, which an exponent would upset."""
+    return np.format_float_positional(value, trim="0")
+
+
+def _write_quoted(path: Path, header: list[str], rows: Iterable[list[str]]) -> None:
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n")
+        writer.writerow(header)
+        writer.writerows(rows)

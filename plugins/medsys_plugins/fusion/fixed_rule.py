@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from medsys_plugins.fusion.normalised import NormalisedFusion, neutral_scores
+from medsys_plugins.fusion.normalised import NormalisedFusion
 
 
 class FixedRuleFusion(NormalisedFusion):
@@ -16,10 +16,8 @@ class FixedRuleFusion(NormalisedFusion):
         """Fuse rows that each hold at least one score."""
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
-        self.neutral_ = neutral_scores(*self._fit_normaliser(X, y))
+        self._fit_scale(X, y)
         return self
 
     def decision_function(self, X: np.ndarray) -> np.ndarray:
-        scores = self._normalise(X)
-        scores[np.isnan(scores).all(axis=1)] = self.neutral_
-        return self._combine(scores)
+        return self._combine(self._normalise(X))

@@ -1,0 +1,48 @@
+"""The `medsys import` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from medsys.cli.options import Output, Plugins, Quiet, start
+from medsys.errors import UsageError
+
+
+def import_(
+    annotations: Annotated[list[Path], Argument(help="Annotation files, in any mix of formats.")],
+    media: Annotated[Path, Option(metavar="DIR", help="The folder of the annotated media.")],
+    output: Output = None,
+    format: Annotated[
+        str | None, Option(metavar="NAME", help="The importer; recognised from content by default.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="An importer's setting, such as column=Species."),
+    ] = None,
+    label: Annotated[str | None, Option(help="The event of annotations with no label.")] = None,
+    point_duration: Annotated[
+        float, Option(metavar="SECONDS", help="The stretch around a point that takes its label.")
+    ] = 1.0,
+    quiet: Quiet = False,
+    plugins: Plugins = None,
+) -> None:
+    """Turn Audacity, Raven, ELAN, BORIS or Label Studio annotations into a manifest."""
+    start(quiet, plugins)
+    from medsys.data.annotations import import_annotations
+
+    if any("=" not in setting for setting in settings or []):
+        raise UsageError("--set takes KEY=VALUE")
+    imported = import_annotations(
+        annotations,
+        media,
+        output,
+        format=format,
+        settings=dict(setting.split("=", 1) for setting in settings or []),
+        label=label,
+        point_s=point_duration,
+    )
+    if output is None:
+        imported.write_csv(None)
+    if imported.skipped:
+        raise Exit(3)

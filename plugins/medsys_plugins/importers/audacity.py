@@ -1,0 +1,35 @@
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from medsys.contracts.importers import Annotation, Importer
+from medsys.errors import MedsysError
+from medsys_plugins.importers.sidecars import named_after
+
+# Audacity never groups digits, so a comma is a decimal mark.
+_TIME = r"[-+]?(?:\d++(?:[.,]\d*+)?|[.,]\d++)(?:[eE][-+]?\d+)?"
+_REGION = re.compile(rf"({_TIME})\s++({_TIME})(?:\s++(.*))?")
+
+
+class AudacityImporter(Importer):
+    """Label tracks exported from Audacity as text, named after their recording."""
+
+    def recognises(self, head: str) -> bool:
+        # Audacity exports an empty track as an empty file.
+        first = head.strip().partition("\n")[0].strip()
+        return not first or bool(_REGION.fullmatch(first))
+
+    def read(self, path: Path) -> Iterator[Annotation]:
+        recordings = named_after(path)
+        with path.open(encoding="utf-8-sig") as file:
+            for number, line in enumerate(map(str.strip, file), 1):
+                if not line or line.startswith("\\"):  # the frequencies of the label above
+                    continue
+                if not (region := _REGION.fullmatch(line)):
+                    raise MedsysError(
+                        f"{path}, line {number}: {line[:60]!r} is not a start and an end in "
+                        "seconds and a label, separated by tabs"
+                    )
+                start, end = (float(time.replace(",", ".")) for time in region.group(1, 2))
+                label = (region[3] or "").partition("\t")[0]
+                yield Annotation(f"line {number}", recordings, label, (start, end))

@@ -1,0 +1,102 @@
+"""Reads the tables that BORIS exports: aggregated events and tabular events."""
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from medsys.contracts.importers import Annotation, Omission
+from medsys.data.tables import Table, read_table
+from medsys.errors import MedsysError
+from medsys_plugins.importers.boris_timeline import Clip, Keystroke, pair_up, place_on, playlist
+from medsys_plugins.importers.documents import first_column
+
+_OFFSET, _LENGTHS = "time offset (s)", "media duration (s)"
+_FILES = ("media file name", "media file path", "media file")
+_STATUSES = ("START", "STOP", "POINT")
+
+log = logging.getLogger(__name__)
+
+
+def read_export(path: Path) -> Iterator[Annotation | Omission]:
+    table = read_table(path, known=["behavior", "subject", "time", "start (s)", "stop (s)"])
+    behaviours = table.texts("behavior")
+    places = [f"line {line}" for line in table.lines]
+    if table.has("start (s)"):
+        starts, stops = table.seconds("start (s)"), table.seconds("stop (s)")
+        stops = np.where(
+            np.isnan(stops) & (np.char.upper(first_column(table, "behavior type")) == "POINT"),
+            starts,
+            stops,
+        )
+        for clips, rows in _observations(table):
+            for row in rows:
+                yield from place_on(clips, places[row], behaviours[row], starts[row], stops[row])
+        return
+    times = table.seconds("time")
+    statuses = table.parsed(
+        "status" if table.has("status") and not table.has("behavior type") else "behavior type",
+        _status,
+        object,
+    )
+    modifiers = [table.texts(c) for c in table.columns if c.lower().startswith("modifier")]
+    actors = list(zip(first_column(table, "subject"), *modifiers, strict=True))
+    strokes = list(map(Keystroke, times, places, behaviours, actors, statuses))
+    for clips, rows in _observations(table):
+        yield from (Omission(places[row], "it has no time") for row in rows if np.isnan(times[row]))
+        yield from pair_up((strokes[row] for row in rows if not np.isnan(times[row])), clips)
+
+
+def _status(text: str) -> str:
+    if text.upper() not in _STATUSES:
+        raise ValueError("is not START, STOP or POINT")
+    return text.upper()
+
+
+def _observations(table: Table) -> Iterator[tuple[list[Clip], list[int]]]:
+    """Yield each observation's media and rows."""
+    members = defaultdict(list)
+    for row, name in enumerate(first_column(table, "observation id")):
+        members[name].append(row)
+    sources, files = first_column(table, "source"), first_column(table, *_FILES)
+    lengths, kinds = first_column(table, _LENGTHS), first_column(table, "observation type")
+    offsets = table.seconds(_OFFSET) if table.has(_OFFSET) else _offsets_above(table)
+    for rows in members.values():
+        first = rows[0]
+        if kinds[first] and "media" not in kinds[first].lower():
+            yield [], rows
+            continue
+        if sources[first]:  # such as "player #1:a.mp4;b.mp4|player #2:c.mp4"
+            first_player = re.split(r"\|| player #", sources[first])[0]
+            names = re.sub(r"^player #1: ?", "", first_player).split(";")
+        else:
+            names = list(dict.fromkeys(files[row] for row in rows))
+        texts = lengths[first].partition("|")[0].split(";")[: len(names) - 1]
+        if len(texts) < len(names) - 1 or not all(re.fullmatch(r"\d+(\.\d*)?", t) for t in texts):
+            raise _needs_project(table)
+        yield playlist(names, list(map(float, texts)), np.nan_to_num(offsets[first])), rows
+
+
+def _offsets_above(table: Table) -> np.ndarray:
+    """Return the time offset that older versions write above the header, if at all."""
+    text = table.path.read_text(encoding="utf-8-sig")
+    if len(re.findall(r"^\W?Player #1\b", text, re.MULTILINE)) > 1:
+        raise _needs_project(table)
+    stated = re.search(r'^"?Time offset \(s\)"?[,;\t]"?(-?\d+(?:[.,]\d+)?)', text, re.MULTILINE)
+    if not stated:
+        log.warning(
+            "%s: this export records no time offset or list of media, so times are taken as they "
+            "stand; if its observations have either, import the project file",
+            table.path,
+        )
+    return np.full(len(table), float(stated[1].replace(",", ".")) if stated else 0.0)
+
+
+def _needs_project(table: Table) -> MedsysError:
+    return MedsysError(
+        f"{table.path}: an observation runs through several media files whose lengths this export "
+        "does not record; import the project file"
+    )

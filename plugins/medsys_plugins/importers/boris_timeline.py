@@ -1,0 +1,68 @@
+"""A BORIS observation's clock, which runs on through a list of media files."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from medsys.contracts.importers import Annotation, Omission, Recording
+
+
+class Clip(NamedTuple):
+    name: str
+    start_s: float
+    end_s: float
+
+
+class Keystroke(NamedTuple):
+    time_s: float
+    place: str
+    behaviour: str
+    actor: tuple[str, ...]  # the subject and modifiers, which a state's two ends share
+    status: str  # START, STOP, POINT, or TOGGLE where the file does not say which end it is
+
+
+def playlist(names: Sequence[str], lengths_s: Sequence[float], offset_s: float) -> list[Clip]:
+    """Lay files end to end. The last one's length is not needed."""
+    starts = list(accumulate(lengths_s[: len(names) - 1], initial=offset_s))
+    return [Clip(*clip) for clip in zip(names, starts, [*starts[1:], math.inf], strict=True)]
+
+
+def place_on(
+    clips: list[Clip], place: str, behaviour: str, start_s: float, end_s: float
+) -> Iterator[Annotation | Omission]:
+    """Yield an event's part in each file."""
+    touched = [
+        clip
+        for clip in clips
+        if start_s < clip.end_s and (end_s > clip.start_s or start_s >= clip.start_s)
+    ]
+    for clip in touched:
+        times_s = max(start_s, clip.start_s), min(end_s, clip.end_s)
+        yield Annotation(place, (Recording(clip.name, -clip.start_s),), behaviour, times_s)
+    if not touched:
+        yield Omission(place, "it has no time within the observation's media")
+
+
+def pair_up(keystrokes: Iterable[Keystroke], clips: list[Clip]) -> Iterator[Annotation | Omission]:
+    """Yield one observation's points, and its states from start to stop."""
+    running: dict[tuple[str, ...], Keystroke] = {}
+    for stroke in sorted(keystrokes, key=lambda stroke: stroke.time_s):
+        key = stroke.behaviour, *stroke.actor
+        if stroke.status == "POINT":
+            yield from place_on(clips, stroke.place, stroke.behaviour, stroke.time_s, stroke.time_s)
+            continue
+        start = running.pop(key, None)
+        if start and stroke.status != "START":
+            yield from place_on(clips, start.place, start.behaviour, start.time_s, stroke.time_s)
+        elif stroke.status == "STOP":
+            yield Omission(stroke.place, f"the state {stroke.behaviour!r} never starts")
+        else:
+            running[key] = stroke
+            if start:
+                yield _never_stops(start)
+    yield from map(_never_stops, running.values())
+
+
+def _never_stops(start: Keystroke) -> Omission:
+    return Omission(start.place, f"the state {start.behaviour!r} never stops")

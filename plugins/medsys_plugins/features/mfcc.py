@@ -10,7 +10,7 @@ from annotated_types import Interval
 from medsys.contracts.features import Descriptors, Feature, Sound, SoundNeed
 from medsys.contracts.parameters import Count, Positive
 from medsys.errors import UsageError
-from medsys_plugins.features.spectra import POWER_FLOOR, mel_filters, power_spectra
+from medsys_plugins.features.spectra import mel_decibels
 
 _DELTA_REACH = 4
 _OFFSETS = np.arange(-_DELTA_REACH, _DELTA_REACH + 1)
@@ -47,10 +47,8 @@ class MfccFeature(Feature[Sound]):
         return SoundNeed(self.rate_hz, context_s=reach / self.rate_hz)
 
     def describe(self, chunk: Sound) -> Descriptors:
-        power, times_s = power_spectra(chunk, self.window_samples, self.hop_samples)
-        mel = power @ mel_filters(self.rate_hz, self.window_samples, self.bands)
-        decibels = 10 * np.log10(np.maximum(mel, POWER_FLOOR))
-        cepstra = scipy.fft.dct(decibels, norm="ortho")[:, : self.coefficients]
+        mel = mel_decibels(chunk, self.window_samples, self.hop_samples, self.bands)
+        cepstra = scipy.fft.dct(mel.values, norm="ortho")[:, : self.coefficients]
 
         padded = np.pad(cepstra, ((_DELTA_REACH, _DELTA_REACH), (0, 0)), mode="edge")
         deltas = [
@@ -60,4 +58,4 @@ class MfccFeature(Feature[Sound]):
         ]
         values = np.hstack([cepstra, *deltas])
         values[:, 0] *= self.level_weight
-        return Descriptors(values, times_s).between(chunk.start_s, chunk.end_s)
+        return Descriptors(values, mel.times_s).between(chunk.start_s, chunk.end_s)

@@ -24,7 +24,7 @@ class ObjectBankFeature(NetworkFeature[Frames]):
 
     every_s: Positive = 2.0
     size: Annotated[int, Interval(ge=32, le=2048)] = 320
-    window: Literal[1, 3, 5, 7] = 3
+    window: Literal[1, 3, 5, 7] = 5
     pyramid: Literal[0, 1, 2] = 2
 
     @property

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 
-from medsys.contracts.features import SLICE_S, Sound
+from medsys.contracts.features import SLICE_S, Descriptors, Sound
 
 POWER_FLOOR = 1e-10
 
@@ -63,13 +63,20 @@ def power_of_frames(frames: np.ndarray) -> np.ndarray:
     return np.square(power, out=power)
 
 
+def mel_decibels(sound: Sound, window_samples: int, hop_samples: int, bands: int) -> Descriptors:
+    """Return the level of each mel band in each frame, context included."""
+    power, times_s = power_spectra(sound, window_samples, hop_samples)
+    mel = power @ mel_filters(sound.rate_hz, window_samples, bands)
+    return Descriptors(10 * np.log10(np.maximum(mel, POWER_FLOOR)), times_s)
+
+
 def spans(sound: Sound, length_s: float = SLICE_S) -> list[tuple[float, float]]:
     """Cut the chunk's own samples at the file's multiples of `length_s`."""
     start_s = max(sound.start_s, sound.first_sample / sound.rate_hz)
     end_s = min(sound.end_s, (sound.first_sample + len(sound.samples)) / sound.rate_hz)
     return [
         (max(start_s, number * length_s), min(end_s, (number + 1) * length_s))
-        for number in range(floor(start_s / length_s), ceil(end_s / length_s))
+        for number in range(floor(start_s / length_s + 1e-9), ceil(end_s / length_s - 1e-9))
     ]
 
 

@@ -25,12 +25,18 @@ def check_device() -> None:
             raise MedsysError(_NO_CUDA)
 
 
+def version_of(path: Path) -> tuple[int, int]:
+    """Return what changes when a file is rewritten, for use in a cache's key."""
+    status = path.stat()
+    return status.st_mtime_ns, status.st_size
+
+
 def open_session(path: Path) -> "InferenceSession":
-    return _open(path, path.stat().st_mtime_ns, runtime.settings.device, runtime.settings.threads)
+    return _open(path, version_of(path), runtime.settings.device, runtime.settings.threads)
 
 
 @lru_cache(maxsize=8)
-def _open(path: Path, modified_ns: int, device: str, threads: int) -> "InferenceSession":
+def _open(path: Path, version: tuple[int, int], device: str, threads: int) -> "InferenceSession":
     import onnxruntime
 
     check_device()

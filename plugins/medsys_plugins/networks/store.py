@@ -19,6 +19,10 @@ log = logging.getLogger(__name__)
 _GRAPH_VERSION = 1  # raise it when a builder changes, so that stored graphs are built again
 
 
+class DownloadError(MedsysError):
+    """The hub cannot be reached, or lacks a file."""
+
+
 def download(weights: Weights, filename: str) -> Path:
     """Return a file of a hub repository, from the hub client's own cache if it is there."""
     from huggingface_hub import hf_hub_download
@@ -28,7 +32,7 @@ def download(weights: Weights, filename: str) -> Path:
         return Path(hf_hub_download(weights.repo, filename, revision=weights.revision))
     except Exception as error:  # the client raises its own, its HTTP library's and the system's
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise MedsysError(
+        raise DownloadError(
             f"cannot download {filename} of {weights.repo}: {cause}\n"
             f"Use --config offline, which needs no weights, or fill {weights_folder()} from a "
             "machine where `medsys cache fetch` has run."

@@ -9,7 +9,7 @@ _LAYERS_BY_WIDTH = {384: 4, 512: 6}
 
 
 def build(graph: Graph) -> None:
-    """The output is (layers, groups, width): normalised tokens, averaged by the rows of `pooling`."""
+    """The output is (layers, groups, width): tokens averaged by each row of `pooling`."""
     value = graph.input("mel", np.float32, [1, 80, "frames"])
     pooling = graph.input("pooling", np.float32, ["groups", "tokens"])
     for name, stride in (("model.encoder.conv1", 1), ("model.encoder.conv2", 2)):

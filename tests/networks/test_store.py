@@ -1,0 +1,62 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import onnxruntime
+import pytest
+from medsys_plugins.networks.store import stored
+
+import medsys
+from medsys import runtime
+from medsys.errors import MedsysError
+
+pytestmark = pytest.mark.usefixtures("empty_weights")
+
+
+@pytest.mark.parametrize("name", ["dinov2", "whisper", "object-bank"])
+def test_a_failed_download_names_the_offline_preset(name, monkeypatch, empty_weights):
+    def fail(*_, **__):
+        raise ConnectionError("no route")
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", fail)
+    feature = medsys.create("feature", name)
+    assert feature.network.weights.revision in feature.fingerprint()
+    with pytest.raises(MedsysError, match=r"(?s)no route.*offline"):
+        feature.prepare()
+    assert not list(empty_weights.glob("*.onnx"))
+
+
+def test_damaged_weights_are_named(tmp_path, monkeypatch):
+    damaged = tmp_path / "model.safetensors"
+    damaged.write_bytes(b"nonsense")
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, **__: damaged)
+    with pytest.raises(MedsysError, match=r"model\.safetensors is damaged"):
+        medsys.create("feature", "dinov2").prepare()
+
+
+def test_a_file_that_many_want_is_made_once_and_never_seen_half_made():
+    drafts = []
+
+    def write(path):
+        drafts.append(path)
+        path.write_text("half")
+        time.sleep(0.1)
+        path.write_text("whole")
+
+    with ThreadPoolExecutor(4) as pool:
+        texts = list(pool.map(lambda _: stored("graph", write).read_text(), range(4)))
+    assert texts == ["whole"] * 4
+    assert len(drafts) == 1
+
+
+def test_a_folder_that_cannot_be_made_is_named(empty_weights):
+    empty_weights.touch()
+    with pytest.raises(MedsysError, match="MEDSYS_WEIGHTS"):
+        stored("graph", lambda path: path.touch())
+
+
+def test_cuda_is_refused_before_any_download_where_there_is_none(monkeypatch, empty_weights):
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CPUExecutionProvider"])
+    monkeypatch.setattr(runtime.settings, "device", "cuda")
+    with pytest.raises(MedsysError, match="onnxruntime-gpu"):
+        medsys.create("feature", "dinov2").prepare()
+    assert not empty_weights.exists()

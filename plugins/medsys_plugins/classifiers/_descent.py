@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from medsys_plugins.classifiers._bases import Basis
 from medsys_plugins.classifiers._problem import Problem, Solution
 
 Loss = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -21,8 +22,9 @@ _PRINCIPAL_AXES = 192
 class DescentSolver:
     """Minimises loss + penalty |w|^2 / 2 on centred float32 features (items, length)."""
 
-    def __init__(self, features: np.ndarray, problem: Problem, loss: Loss) -> None:
-        self._features, self._loss = features, loss
+    def __init__(self, basis: Basis, problem: Problem, loss: Loss) -> None:
+        features = basis.values
+        self._features, self._barred, self._loss = features, basis.barred, loss
         self._shape = problem.targets.shape
         self._targets = problem.targets.reshape(-1, len(features)).astype(np.float32)
         self._weights = np.zeros((len(self._targets), features.shape[1] + 1), np.float32)
@@ -38,7 +40,9 @@ class DescentSolver:
             slopes, curvatures = self._loss(scores[live], self._targets[live])
             shrinkage = penalty * weights[live, :-1]
             gradient = np.column_stack([slopes @ self._features + shrinkage, slopes.sum(axis=1)])
+            self._restrict(gradient, live)
             newton = self._precondition(gradient, curvatures.sum(axis=1), penalty)
+            self._restrict(newton, live)
             decrease = np.vecdot(gradient, newton)
             momentum = np.maximum(decrease - np.vecdot(previous, newton), 0) / previous_decrease
             direction = momentum[:, None] * direction - newton
@@ -58,6 +62,12 @@ class DescentSolver:
 
     def _scores(self, weights: np.ndarray) -> np.ndarray:
         return weights[:, :-1] @ self._features.T + weights[:, -1:]
+
+    def _restrict(self, steps: np.ndarray, live: np.ndarray) -> None:
+        for fit, barred in enumerate(self._barred):
+            if barred.size:
+                own = live // self._shape[1] == fit
+                steps[own, :-1] -= steps[own, :-1] @ barred @ barred.T
 
     def _precondition(self, gradient: np.ndarray, mass: np.ndarray, penalty: float) -> np.ndarray:
         """Divide by the Hessian as if curvature were even, and all minor axes alike."""

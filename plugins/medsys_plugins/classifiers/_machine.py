@@ -1,7 +1,7 @@
 """What the built-in classifiers share: one kernel, one penalty, and all events at once."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
@@ -12,24 +12,18 @@ from medsys.contracts.parameters import Count
 from medsys.data.folds import make_folds
 from medsys.errors import MedsysError
 from medsys.registry import Spec, create
-from medsys_plugins.classifiers._bases import (
-    Basis,
-    Expansion,
-    nystrom_basis,
-    primal_basis,
-    row_blocks,
-)
+from medsys_plugins.classifiers._bases import Basis, row_blocks
 from medsys_plugins.classifiers._descent import DescentSolver
+from medsys_plugins.classifiers._nystrom import feature_basis
 from medsys_plugins.classifiers._problem import Problem, Solver
-from medsys_plugins.kernels.linear import LinearKernel
 
 
 @dataclass(eq=False, repr=False)
 class KernelMachine(ClassifierMixin, Classifier):
     """Minimises a loss + penalty |w|^2 / 2, with the kernel scaled to unit variance.
 
-    With more than `exact_items` training items, the kernel is approximated on `landmarks` of
-    them. The linear kernel needs no approximation.
+    With more than `exact_items` training items, the kernel is approximated on up to `landmarks`
+    of them. The linear kernel needs no approximation.
     """
 
     kernel: Spec = "rbf"
@@ -76,7 +70,9 @@ class KernelMachine(ClassifierMixin, Classifier):
         # An event with one class scores that class's sign everywhere, and one with none, 0.
         constants = np.where(problem.learnable[-1], 0, np.sign(problem.signs.sum(axis=1)))
         expansion = basis.expand(solution)
-        self._keep(replace(expansion, intercepts=expansion.intercepts + constants), vectors)
+        self.vectors_, self.weights_ = vectors[expansion.rows], expansion.weights
+        self.linear_weights_ = expansion.linear_weights
+        self.intercepts_ = expansion.intercepts + constants
         self.penalty_ = penalty
         self.n_features_in_ = vectors.shape[1]
         self.one_event_ = np.ndim(y) == 1
@@ -91,13 +87,13 @@ class KernelMachine(ClassifierMixin, Classifier):
                 f"but got an array of shape {vectors.shape}"
             )
         self._require_finite(vectors)
-        scores = np.empty((len(vectors), len(self.intercepts_)))
-        for block in row_blocks(len(vectors), len(self.weights_)):
-            if self.vectors_ is None:
-                scores[block] = self.kernel_.embed(vectors[block]) @ self.weights_
-            else:
-                scores[block] = self.kernel_(vectors[block], self.vectors_) @ self.weights_
-        scores += self.intercepts_
+        scores = np.tile(self.intercepts_, (len(vectors), 1))
+        if len(self.vectors_):
+            for block in row_blocks(len(vectors), len(self.vectors_)):
+                scores[block] += self.kernel_(vectors[block], self.vectors_) @ self.weights_
+        if self.linear_weights_ is not None:
+            for block in row_blocks(*vectors.shape):
+                scores[block] += self.kernel_.linear_features(vectors[block]) @ self.linear_weights_
         return scores[:, 0] if self.one_event_ else scores
 
     def predict(self, X: np.ndarray) -> np.ndarray:
@@ -106,25 +102,8 @@ class KernelMachine(ClassifierMixin, Classifier):
     def _descent_solver(
         self, vectors: np.ndarray, problem: Problem, landmarks: int
     ) -> tuple[Basis, Solver]:
-        items, length = vectors.shape
-        if isinstance(self.kernel_, LinearKernel) and (length <= items or landmarks < items):
-            basis = primal_basis(self.kernel_, vectors)
-        else:
-            basis = nystrom_basis(self.kernel_, vectors, landmarks)
-        return basis, DescentSolver(basis.values, problem, self._loss)
-
-    def _keep(self, expansion: Expansion, vectors: np.ndarray) -> None:
-        self.weights_, self.intercepts_ = expansion.weights, expansion.intercepts
-        self.vectors_: np.ndarray | None = None
-        if expansion.rows is None:
-            return
-        if isinstance(self.kernel_, LinearKernel):
-            self.weights_ = np.zeros((vectors.shape[1], len(self.intercepts_)))
-            for block in row_blocks(len(expansion.rows), vectors.shape[1]):
-                embedded = self.kernel_.embed(vectors[expansion.rows[block]])
-                self.weights_ += embedded.T @ expansion.weights[block]
-        else:
-            self.vectors_ = vectors[expansion.rows]
+        basis = feature_basis(self.kernel_, vectors, problem, landmarks)
+        return basis, DescentSolver(basis, problem, self._loss)
 
     def _require_finite(self, vectors: np.ndarray) -> None:
         name = self.kernel if isinstance(self.kernel, str) else self.kernel.get("name")

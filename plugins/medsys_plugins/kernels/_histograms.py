@@ -14,8 +14,8 @@ def require_histograms(kernel: str, *blocks: np.ndarray) -> None:
             )
 
 
-def shares(histograms: np.ndarray) -> np.ndarray:
-    """Return float32 histograms that sum to 1. An empty one stays empty."""
+def shares(histograms: np.ndarray, dtype: type = np.float32) -> np.ndarray:
+    """Return histograms that sum to 1. An empty one stays empty."""
     totals = histograms.sum(axis=1, keepdims=True, dtype=np.float64)
-    result = np.empty(histograms.shape, np.float32)
+    result: np.ndarray = np.empty(histograms.shape, dtype)
     return np.divide(histograms, np.where(totals > 0, totals, 1), out=result)

@@ -1,5 +1,6 @@
 """Sampling, scaling and matrix products that several kernels share."""
 
+from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
@@ -49,8 +50,16 @@ def inner_products(
     return products, row_norms, column_norms
 
 
+class SeriesKernel(Kernel):
+    """A power series in a dot product, whose first-order term has explicit features."""
+
+    @abstractmethod
+    def linear_features(self, vectors: np.ndarray) -> np.ndarray:
+        """Return float64 features, shaped like the vectors, whose products are that term."""
+
+
 @dataclass
-class EuclideanKernel(Kernel):
+class EuclideanKernel(SeriesKernel):
     """Centres vectors and scales them to a mean squared length of 1 on the training items."""
 
     standardise: bool = False
@@ -70,7 +79,7 @@ class EuclideanKernel(Kernel):
         self.limit_ = float(_MOST_DEVIATIONS / length)
         return self
 
-    def embed(self, vectors: np.ndarray, part: slice = slice(None)) -> np.ndarray:
+    def _embed(self, vectors: np.ndarray, part: slice = slice(None)) -> np.ndarray:
         """Return the centred and scaled values, in float64."""
         values = vectors[:, part] - self.centre_[part]
         values *= self.scales_[part]

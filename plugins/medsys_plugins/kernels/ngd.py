@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from medsys.contracts.kernels import Kernel
-from medsys_plugins.kernels._histograms import require_histograms
-from medsys_plugins.kernels._vectors import inner_products
+from medsys_plugins.kernels._histograms import require_histograms, shares
+from medsys_plugins.kernels._vectors import SeriesKernel, inner_products
 
 
 @dataclass
-class NgdKernel(Kernel):
+class NgdKernel(SeriesKernel):
     """Negative geodesic distance between histograms (Zhang, Chen and Lee 2005).
 
     This is the positive definite form, 1 - 2 arccos(sum of sqrt(p q)) / pi, on histograms
@@ -25,6 +24,10 @@ class NgdKernel(Kernel):
         np.arcsin(np.minimum(block, 1, out=block), out=block)
         block *= 2 / np.pi
         return block
+
+    def linear_features(self, vectors: np.ndarray) -> np.ndarray:
+        require_histograms("ngd", vectors)
+        return np.sqrt(2 / np.pi * shares(vectors, np.float64))
 
 
 def _roots(histograms: np.ndarray, part: slice) -> np.ndarray:

@@ -23,8 +23,13 @@ class RbfKernel(EuclideanKernel):
     divisible: ClassVar[bool] = True
 
     def __call__(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        block, row_norms, column_norms = inner_products(rows, columns, self.embed)
+        block, row_norms, column_norms = inner_products(rows, columns, self._embed)
         block -= row_norms[:, None] / 2  # the embedding makes A equal to 2
         block -= column_norms / 2
         block *= self.gamma
         return np.exp(np.minimum(block, 0, out=block), out=block)
+
+    def linear_features(self, vectors: np.ndarray) -> np.ndarray:
+        values = self._embed(vectors)
+        values *= np.sqrt(self.gamma) * np.exp(-self.gamma / 2 * np.vecdot(values, values))[:, None]
+        return values

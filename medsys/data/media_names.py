@@ -2,10 +2,11 @@
 
 import os
 import re
-import unicodedata
 from collections import defaultdict
+from itertools import takewhile
 from pathlib import Path, PureWindowsPath
 
+from medsys.data.cells import fold_name
 from medsys.data.folders import MEDIA_SUFFIXES, find_media
 from medsys.errors import MedsysError
 
@@ -16,22 +17,23 @@ class MediaNames:
     def __init__(self, folder: Path) -> None:
         self._files: dict[str, list[Path]] = defaultdict(list)
         for file in find_media([folder.resolve()]):
-            for key in {_loose(file.name), _loose(file.stem)}:
+            name = fold_name(file.name)
+            for key in {name, fold_name(file.stem), _as_uploaded(name)}:
                 self._files[key].append(file)
 
     def find(self, name: str, source: Path) -> Path | None:
         """Return the file that the annotation file `source` calls `name`, if there is one."""
         recorded = PureWindowsPath(name)  # splits at both kinds of slash
-        candidates = self._files.get(_loose(recorded.name), [])
+        candidates = self._files.get(fold_name(recorded.name), [])
         if not candidates and recorded.suffix.lower() in MEDIA_SUFFIXES:
-            candidates = self._files.get(_loose(recorded.stem), [])
+            candidates = self._files.get(fold_name(recorded.stem), [])
         if not candidates:
             return None
         beside = Path(os.path.normpath(source.resolve().parent / recorded.as_posix())).parent
 
         def closeness(file: Path) -> tuple[bool, int, bool]:
-            folders = [[_loose(part) for part in path.parts[-2::-1]] for path in (file, recorded)]
-            shared = len(os.path.commonprefix(folders))
+            folders = zip(file.parts[-2::-1], recorded.parts[-2::-1], strict=False)
+            shared = sum(takewhile(bool, (fold_name(a) == fold_name(b) for a, b in folders)))
             return file.parent == beside, shared, recorded.name in (file.name, file.stem)
 
         closest = max(map(closeness, candidates))
@@ -44,7 +46,6 @@ class MediaNames:
         return best
 
 
-def _loose(name: str) -> str:
-    """Drop what file systems and upload forms change: case, Unicode form and punctuation."""
-    name = unicodedata.normalize("NFC", name).casefold()
-    return re.sub(r"[^-\w.]", "", name.strip().replace(" ", "_"))
+def _as_uploaded(name: str) -> str:
+    """Return the name as web forms store it, with no spaces and little punctuation."""
+    return re.sub(r"[^-\w.]", "", name.replace(" ", "_"))

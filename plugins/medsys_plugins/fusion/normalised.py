@@ -30,7 +30,8 @@ def fit_scale(
         normaliser = create("normaliser", spec)
         normaliser.fit(scores, positive.astype(int))
         scores = normaliser.transform(scores)
-    return Scale(limits=limits, normaliser=normaliser, neutral=_neutral(scores, positive)), scores
+    neutral = np.array([neutral_score(column, positive) for column in scores.T])
+    return Scale(limits=limits, normaliser=normaliser, neutral=neutral), scores
 
 
 def rescale(scale: Scale, scores: np.ndarray) -> np.ndarray:
@@ -60,13 +61,17 @@ def fill_by_class(scale: Scale, scores: np.ndarray, positive: np.ndarray, seed: 
     return filled
 
 
-def _neutral(scores: np.ndarray, positive: np.ndarray) -> np.ndarray:
-    """Return the points half way between the means of the two classes."""
-    present = ~np.isnan(scores)
-    classes = np.array([positive, ~positive], dtype=float)
-    counts = classes @ present
-    means = classes @ np.where(present, scores, 0) / np.maximum(counts, 1)
-    return means.sum(axis=0) / np.maximum((counts > 0).sum(axis=0), 1)
+def neutral_score(scores: np.ndarray, positive: np.ndarray) -> float:
+    """Return the score that favours neither class: the median if both were equally common.
+
+    Unlike a mean, it stays put under a change of scale such as from margins to probabilities.
+    """
+    classes = [np.sort(scores[rows & ~np.isnan(scores)]) for rows in (positive, ~positive)]
+    shares = np.linspace(0, 1, 200, endpoint=False) + 1 / 400
+    quantiles = [
+        members[(shares * members.size).astype(int)] for members in classes if members.size
+    ]
+    return float(np.median(quantiles)) if quantiles else 0.0
 
 
 class NormalisedFusion(Fusion):
@@ -83,11 +88,8 @@ class NormalisedFusion(Fusion):
         return scores, labels == 1
 
     def _normalise(self, X: np.ndarray) -> np.ndarray:
-        """Return normalised scores, in which an item that has none has the neutral ones."""
         check_is_fitted(self)
         scores = validate_data(
             self, X, reset=False, dtype=np.float64, ensure_all_finite=False, ensure_min_samples=0
         )
-        scores = rescale(self.scale_, scores)
-        scores[np.isnan(scores).all(axis=1)] = self.scale_["neutral"]
-        return scores
+        return rescale(self.scale_, scores)

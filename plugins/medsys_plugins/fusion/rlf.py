@@ -40,6 +40,7 @@ class RlfFusion(NormalisedFusion):
         scores = self._normalise(X)
         if len(scores) < 2:
             return np.zeros(len(scores))
+        scores[np.isnan(scores).all(axis=1)] = self.scale_["neutral"]
         # A detector that ties everything would outvote the others.
         abstains = np.fmax.reduce(scores) == np.fmin.reduce(scores)
         return consensus(scores[:, ~abstains], self.fidelity, laplacian).mean(axis=1, dtype=float)

@@ -16,6 +16,7 @@ from medsys_plugins.importers.documents import first_column
 
 _OFFSET, _LENGTHS = "time offset (s)", "media duration (s)"
 _FILES = ("media file name", "media file path", "media file")
+_A_DATE_S = 1e8  # later times are dates, counted from 1970
 _STATUSES = ("START", "STOP", "POINT")
 
 log = logging.getLogger(__name__)
@@ -23,29 +24,32 @@ log = logging.getLogger(__name__)
 
 def read_export(path: Path) -> Iterator[Annotation | Omission]:
     table = read_table(path, known=["behavior", "subject", "time", "start (s)", "stop (s)"])
-    behaviours = table.texts("behavior")
-    places = [f"line {line}" for line in table.lines]
-    if table.has("start (s)"):
-        starts, stops = table.seconds("start (s)"), table.seconds("stop (s)")
-        stops = np.where(
-            np.isnan(stops) & (np.char.upper(first_column(table, "behavior type")) == "POINT"),
-            starts,
-            stops,
-        )
-        for clips, rows in _observations(table):
-            for row in rows:
-                yield from place_on(clips, places[row], behaviours[row], starts[row], stops[row])
-        return
+    return _read_aggregated(table) if table.has("start (s)") else _read_tabular(table)
+
+
+def _read_aggregated(table: Table) -> Iterator[Annotation | Omission]:
+    behaviours, kinds = table.texts("behavior"), first_column(table, "behavior type")
+    starts, stops = table.seconds("start (s)"), table.seconds("stop (s)")
+    for clips, rows in _observations(table, starts):
+        for row in rows:
+            stop = starts[row] if kinds[row].upper() == "POINT" else stops[row]
+            if stop < starts[row]:
+                raise table.error(row, "stop (s)", "it is before the start")
+            yield from place_on(
+                clips, f"line {table.lines[row]}", behaviours[row], starts[row], stop
+            )
+
+
+def _read_tabular(table: Table) -> Iterator[Annotation | Omission]:
     times = table.seconds("time")
+    places = [f"line {line}" for line in table.lines]
     statuses = table.parsed(
-        "status" if table.has("status") and not table.has("behavior type") else "behavior type",
-        _status,
-        object,
+        "behavior type" if table.has("behavior type") else "status", _status, object
     )
     modifiers = [table.texts(c) for c in table.columns if c.lower().startswith("modifier")]
-    actors = list(zip(first_column(table, "subject"), *modifiers, strict=True))
-    strokes = list(map(Keystroke, times, places, behaviours, actors, statuses))
-    for clips, rows in _observations(table):
+    actors = zip(first_column(table, "subject"), *modifiers, strict=True)
+    strokes = list(map(Keystroke, times, places, table.texts("behavior"), actors, statuses))
+    for clips, rows in _observations(table, times):
         yield from (Omission(places[row], "it has no time") for row in rows if np.isnan(times[row]))
         yield from pair_up((strokes[row] for row in rows if not np.isnan(times[row])), clips)
 
@@ -56,7 +60,7 @@ def _status(text: str) -> str:
     return text.upper()
 
 
-def _observations(table: Table) -> Iterator[tuple[list[Clip], list[int]]]:
+def _observations(table: Table, times: np.ndarray) -> Iterator[tuple[list[Clip], list[int]]]:
     """Yield each observation's media and rows."""
     members = defaultdict(list)
     for row, name in enumerate(first_column(table, "observation id")):
@@ -69,6 +73,9 @@ def _observations(table: Table) -> Iterator[tuple[list[Clip], list[int]]]:
         if kinds[first] and "media" not in kinds[first].lower():
             yield [], rows
             continue
+        offset_s = np.nan_to_num(offsets[first])
+        if times[first] - offset_s > _A_DATE_S:
+            raise _needs_project(table)
         if sources[first]:  # such as "player #1:a.mp4;b.mp4|player #2:c.mp4"
             first_player = re.split(r"\|| player #", sources[first])[0]
             names = re.sub(r"^player #1: ?", "", first_player).split(";")
@@ -77,7 +84,7 @@ def _observations(table: Table) -> Iterator[tuple[list[Clip], list[int]]]:
         texts = lengths[first].partition("|")[0].split(";")[: len(names) - 1]
         if len(texts) < len(names) - 1 or not all(re.fullmatch(r"\d+(\.\d*)?", t) for t in texts):
             raise _needs_project(table)
-        yield playlist(names, list(map(float, texts)), np.nan_to_num(offsets[first])), rows
+        yield playlist(names, list(map(float, texts)), offset_s), rows
 
 
 def _offsets_above(table: Table) -> np.ndarray:
@@ -97,6 +104,6 @@ def _offsets_above(table: Table) -> np.ndarray:
 
 def _needs_project(table: Table) -> MedsysError:
     return MedsysError(
-        f"{table.path}: an observation runs through several media files whose lengths this export "
-        "does not record; import the project file"
+        f"{table.path}: this export does not record when each media file starts; "
+        "import the project file"
     )

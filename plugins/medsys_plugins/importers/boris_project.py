@@ -43,7 +43,7 @@ class _Observation(BaseModel):
         """Lay out the first player's files; raise KeyError with one whose time is unknown."""
         names, lengths = self.file.get("1", []), self.media_info.length
         if self.media_creation_date_as_offset:
-            starts = self.media_info.media_creation_time
+            starts = {n: self.media_info.media_creation_time[n] + self.offset_s for n in names}
             return [Clip(name, starts[name], starts[name] + lengths[name]) for name in names]
         return playlist(names, [lengths[n] for n in names[:-1]], self.offset_s) if names else []
 

@@ -35,7 +35,7 @@ def place_on(
     touched = [
         clip
         for clip in clips
-        if start_s < clip.end_s and (end_s > clip.start_s or start_s >= clip.start_s)
+        if start_s < clip.end_s and (end_s > clip.start_s or end_s == start_s == clip.start_s)
     ]
     for clip in touched:
         times_s = max(start_s, clip.start_s), min(end_s, clip.end_s)

@@ -64,10 +64,12 @@ class ElanImporter(Importer):
     def _chosen(self, path: Path, names: list[str]) -> list[str]:
         if self.tiers is None:
             return names
-        wanted = {self.tiers, *map(str.strip, self.tiers.split(","))}
-        if chosen := [name for name in names if name in wanted]:
-            return chosen
-        raise MedsysError(f"{path}: no tier {self.tiers!r}; it has {', '.join(map(repr, names))}")
+        chosen = (
+            [self.tiers] if self.tiers in names else list(map(str.strip, self.tiers.split(",")))
+        )
+        for name in set(chosen) - set(names):
+            raise MedsysError(f"{path}: no tier {name!r}; it has {', '.join(map(repr, names))}")
+        return chosen
 
 
 def _recordings(root: Element) -> tuple[Recording, ...]:

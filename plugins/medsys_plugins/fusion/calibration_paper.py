@@ -39,7 +39,6 @@ class CalibrationPaperFusion(CurveFusion):
         self, scores: np.ndarray, truth: np.ndarray, groups: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
         rng = np.random.default_rng(self.random_state)
-        self.limits_ = _finite_limits(scores)
         folds = make_folds(truth, groups, self.folds, self.random_state)
         events = [
             _Event(self._positions(scores, event), truth[:, event], folds, self.bins, rng)
@@ -164,13 +163,6 @@ class _Event:
     def _centred(self, rises: np.ndarray) -> np.ndarray:
         values = node_values(rises)
         return values - (values * self._neutral).sum(axis=1, keepdims=True)
-
-
-def _finite_limits(scores: np.ndarray) -> np.ndarray:
-    finite = np.isfinite(scores)
-    low = scores.min(axis=0, where=finite, initial=np.inf)
-    high = scores.max(axis=0, where=finite, initial=-np.inf)
-    return np.where(finite.any(axis=0), [low, high], 0)
 
 
 def _add_curves(positions: np.ndarray, values: np.ndarray) -> np.ndarray:

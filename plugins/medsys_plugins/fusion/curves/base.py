@@ -52,7 +52,9 @@ class CurveFusion(ClassifierMixin, Fusion):
         if not ((truth == 1).any(axis=0) & (truth == 0).any(axis=0)).any():
             raise ScoreError("the labels hold one class only; fusion needs positives and negatives")
         self.n_events_ = truth.shape[1]
-        importances, held_out = self._fit(self._per_event(scores), truth, groups)
+        scores = self._per_event(scores)
+        self.limits_ = _finite_limits(scores)
+        importances, held_out = self._fit(scores, truth, groups)
         self.importances_ = importances[0] if self._is_binary else importances
         self.held_out_scores_ = held_out[:, 0] if self._is_binary else held_out
         return self
@@ -112,3 +114,10 @@ class CurveFusion(ClassifierMixin, Fusion):
         self.classes_ = classes.astype(str) if classes.dtype == object else classes
         events = np.arange(len(classes)) if len(classes) > 2 else np.array([1])
         return (index[:, None] == events).astype(np.int8)
+
+
+def _finite_limits(scores: np.ndarray) -> np.ndarray:
+    finite = np.isfinite(scores)
+    low = scores.min(axis=0, where=finite, initial=np.inf)
+    high = scores.max(axis=0, where=finite, initial=-np.inf)
+    return np.where(finite.any(axis=0), [low, high], 0)

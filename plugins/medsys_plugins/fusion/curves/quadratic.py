@@ -14,7 +14,7 @@ def solve_non_negative(matrix: np.ndarray, target: np.ndarray, free: np.ndarray)
     `free` guesses which variables end above zero. Block principal pivoting (Judice and Pires
     1994) mends all wrong guesses at once, so a good guess costs one or two factorisations.
     """
-    slack = 1e-12 * np.abs(target).max()
+    slack = 1e-12 * np.abs(target).max(initial=0)
     for _ in range(_MOST_EXCHANGES):
         solution = np.zeros(len(target))
         if (rows := np.flatnonzero(free)).size:

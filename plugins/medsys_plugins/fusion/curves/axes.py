@@ -1,0 +1,116 @@
+"""Brings each detector's raw scores onto an axis that all events share, and places nodes on it."""
+
+from typing import TypedDict
+
+import numpy as np
+from scipy.special import expit, ndtri
+from scipy.stats import rankdata
+
+_LARGEST = 1e150  # infinities are clipped to this, whose square is still finite
+_LINEAR_SPREADS = 4.0  # beyond this many spreads from the centre, the axis turns logarithmic
+_MOST_SPREADS = 1e6
+_CONVINCING_Z = 2.5
+REACH = float(_LINEAR_SPREADS * np.arcsinh(_MOST_SPREADS / _LINEAR_SPREADS))
+"""No score lies further from 0 on an axis."""
+
+
+class Axis(TypedDict):
+    """One detector's map from raw scores; arrays have a value per event."""
+
+    logit_padding: list[float] | None  # for scores in [0, 1]; keeps exact 0 and 1 finite
+    centre: np.ndarray
+    unit: np.ndarray  # negative where lower means more likely
+    shift: np.ndarray
+
+
+def directions(scores: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the direction of each (event, detector), and which detectors carry any signal.
+
+    Both come from rank-sum tests. An event follows the others unless it clearly disagrees.
+    """
+    positive = (truth == 1)[..., None]
+    seen = ~np.isnan(scores)
+    count = np.maximum(seen.sum(axis=0), 1)
+    ranks = rankdata(np.where(seen, np.clip(scores, -_LARGEST, _LARGEST), np.inf), axis=0)
+    ranks = np.where(seen, (ranks - 0.5) / count - 0.5, 0)
+    share = (seen & positive).sum(axis=0) / count
+    lead = (ranks * positive).sum(axis=0)
+    variance = share * (1 - share) * (ranks**2).sum(axis=0) + 1e-12
+    own, pooled = lead / np.sqrt(variance), lead.sum(axis=0) / np.sqrt(variance.sum(axis=0))
+    # The largest of many events' z-values is large by chance alone.
+    chance = np.sqrt(_CONVINCING_Z**2 + 2 * np.log(len(own))) + 0.5
+    common = np.where(pooled < 0, -1, 1)
+    # With few labels nothing is convincing, so the bar drops to keep the better detectors.
+    bar = min(_CONVINCING_Z, 0.5 * np.abs(pooled).max())
+    useful = (np.abs(pooled) > max(bar, 1e-3)) | (np.abs(own) > chance).any(axis=0)
+    return np.where(own * common < -chance, -common, common), useful
+
+
+def fit_axis(scores: np.ndarray, direction: np.ndarray) -> Axis:
+    """Fit to one detector's scores (items, events), of which at least two differ."""
+    finite = scores[np.isfinite(scores)]
+    padding = None
+    if finite.size and finite.min() >= 0 and finite.max() <= 1:
+        gaps = (finite, 1 - finite)
+        padding = [float(gap.min(where=gap > 0, initial=1)) for gap in gaps]
+    values = _unbounded(np.where(np.isinf(scores), np.nan, scores), padding)
+    counts = (~np.isnan(values)).sum(axis=0)
+    rows = np.rint(np.outer([0, 0.1, 0.5, 0.9, 1], np.maximum(counts - 1, 0))).astype(int)
+    least, low, centre, high, most = np.nan_to_num(np.take_along_axis(np.sort(values, 0), rows, 0))
+    spread = np.where(high > low, (high - low) / 2.56, (most - least) / 4)
+    typical = np.median(spread[spread > 0]) if spread.any() else 1.0
+    spread = np.where(spread > 0, spread, typical)
+    # Small differences between events are kept, since they are mostly information. An event on
+    # a scale of its own is pulled to within a factor of two, and two spreads, of the others.
+    unit = spread / np.clip(spread / typical, 0.5, 2)
+    middle = np.median(centre[counts > 0]) if counts.any() else 0.0
+    shift = np.clip(centre - middle, -2 * unit, 2 * unit) / unit
+    return Axis(
+        logit_padding=padding, centre=centre, unit=unit * direction, shift=shift * direction
+    )
+
+
+def project(axis: Axis, scores: np.ndarray) -> np.ndarray:
+    """Return the places on the axis of raw scores (items, events); NaN stays NaN."""
+    with np.errstate(over="ignore"):
+        spreads = (_unbounded(scores, axis["logit_padding"]) - axis["centre"]) / axis["unit"]
+    spreads = np.clip(spreads + axis["shift"], -_MOST_SPREADS, _MOST_SPREADS)
+    return _LINEAR_SPREADS * np.arcsinh(spreads / _LINEAR_SPREADS)
+
+
+def raw_scores(axis: Axis, places: np.ndarray, event: int) -> np.ndarray:
+    """Undo `project` for one event."""
+    spreads = _LINEAR_SPREADS * np.sinh(places / _LINEAR_SPREADS) - axis["shift"][event]
+    values = axis["centre"][event] + spreads * axis["unit"][event]
+    if axis["logit_padding"] is None:
+        return values
+    below, above = axis["logit_padding"]
+    return np.clip(expit(values) * (1 + below + above) - below, 0, 1)
+
+
+def place_nodes(positives: np.ndarray, negatives: np.ndarray, n_bins: int) -> np.ndarray:
+    """Return nodes that are evenly spaced in the sum of the two classes' normal scores.
+
+    That resolves the tails where the classes overlap, which decide the ranking.
+    """
+    positives, negatives = np.sort(positives), np.sort(negatives)
+    low, high = negatives[len(negatives) // 10], positives[len(positives) * 2 // 3]
+    fence = max(high - low, _LINEAR_SPREADS)  # outliers must not stretch the end bins
+    places = np.unique(np.clip(np.r_[positives, negatives], low - fence, max(low, high) + fence))
+    if len(places) <= n_bins:
+        return places
+    levels = normal_scores(positives, places) + normal_scores(negatives, places)
+    return np.interp(np.linspace(levels[0], levels[-1], n_bins + 1), levels, places)
+
+
+def normal_scores(ordered: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Return the standard normal quantiles of the ranks that places have in a sorted sample."""
+    ranks = np.searchsorted(ordered, places) + np.searchsorted(ordered, places, side="right")
+    return ndtri((ranks + 1) / (2 * len(ordered) + 2))
+
+
+def _unbounded(scores: np.ndarray, padding: list[float] | None) -> np.ndarray:
+    if padding is None:
+        return np.clip(scores, -_LARGEST, _LARGEST)
+    scores = np.clip(scores, 0, 1)
+    return np.log(scores + padding[0]) - np.log(1 - scores + padding[1])

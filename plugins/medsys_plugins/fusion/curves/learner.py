@@ -1,0 +1,177 @@
+"""Fits monotone curves to one set of items: first shared by all events, then per event."""
+
+from dataclasses import dataclass
+from typing import TypedDict
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from medsys_plugins.fusion.curves import axes
+from medsys_plugins.fusion.curves.likelihood import Likelihood, Relation, later_rivals
+from medsys_plugins.fusion.curves.pairwise import node_values
+from medsys_plugins.fusion.curves.priors import IMPOSSIBLE, training_offsets
+
+# Prior variances, relative to that of a curve that is straight on the detector's axis.
+_RANK_VARIANCE = 0.3  # straight in normal scores
+_BEND_VARIANCE = 0.3  # any smooth shape
+_BEND_LENGTH = 0.3  # as a share of the nodes
+_EVENT_BIAS_PRECISION = 0.3
+_COMMON_BIAS_PRECISION = 0.01
+_TIE_BREAK = 1e-3
+_BINS = (8, 20)
+
+
+class Curve(TypedDict):
+    """One detector's contribution to every event's logit; 0 for a score that says nothing."""
+
+    detector: int
+    axis: axes.Axis
+    nodes: np.ndarray
+    values: np.ndarray  # (events, nodes)
+    importances: np.ndarray
+
+
+def add_curves(curves: list[Curve], scores: np.ndarray) -> np.ndarray:
+    total = np.zeros(scores.shape[:2])
+    events = np.arange(scores.shape[1])
+    for curve in curves:
+        places = axes.project(curve["axis"], scores[..., curve["detector"]])
+        nodes, values = curve["nodes"], curve["values"]
+        below = np.searchsorted(nodes[1:-1], places)
+        slopes = np.diff(values) / np.diff(nodes)
+        heights = values[events, below] + slopes[events, below] * (places - nodes[below])
+        total += np.where(np.isnan(places), 0, heights)
+    return total
+
+
+@dataclass
+class _Basis:
+    """One detector's ramps, each rising by 1 across a bin."""
+
+    detector: int
+    axis: axes.Axis
+    nodes: np.ndarray
+    positions: np.ndarray  # (items, events), in bins
+    neutral: np.ndarray  # the ramps' heights half way between the means of the two classes
+    spread: np.ndarray  # the ramps' covariance, with the classes weighted equally
+    straight: np.ndarray  # the rises of a straight curve with unit spread
+    precision: np.ndarray
+
+
+class Learner:
+    """The training problem. Parameters are every detector's rises, then the biases."""
+
+    def __init__(self, scores: np.ndarray, truth: np.ndarray, relation: Relation) -> None:
+        self._relation, self._positive = relation, truth == 1
+        scores = np.where(truth[..., None] >= 0, scores, np.nan)
+        direction, useful = axes.directions(scores, truth)
+        rarer = min((truth == 1).sum(), (truth == 0).sum())
+        n_bins = int(np.clip(np.sqrt(rarer) / 2, *_BINS))
+        self._bases = [
+            _fit_basis(int(k), scores[..., k], truth, direction[:, k], n_bins)
+            for k in np.flatnonzero(useful)
+        ]
+        self._offsets = training_offsets(scores[..., useful], truth, relation)
+        self._ends = np.cumsum([0] + [len(basis.neutral) for basis in self._bases])
+        self._precision = block_diag(np.empty((0, 0)), *(basis.precision for basis in self._bases))
+
+    def shared(self, variance: float, start: np.ndarray | None = None) -> np.ndarray:
+        """Return one set of rises for all events, and each event's bias."""
+        events = self._positive.shape[1]
+        common = np.full((events, events), 1 / events)
+        biases = _EVENT_BIAS_PRECISION * (np.eye(events) - common) + _COMMON_BIAS_PRECISION * common
+        if start is None:
+            start = np.concatenate([*(basis.straight for basis in self._bases), np.zeros(events)])
+            start *= 2 / max(len(self._bases), 1)
+        precision = block_diag(self._precision / variance, biases)
+        return self._likelihood().maximise(np.zeros(len(start)), precision, start)
+
+    def refined(self, shared: np.ndarray, variance: float) -> np.ndarray:
+        """Return each event's own rises and bias (events, rises + 1), drawn to the shared ones."""
+        size, events = self._ends[-1], self._positive.shape[1]
+        own = np.column_stack([np.tile(shared[:size], (events, 1)), shared[size:]])
+        if not variance:
+            return own
+        whole = self._likelihood()
+        precision = block_diag(self._precision / variance, 2 * _EVENT_BIAS_PRECISION)
+        competing = self._relation != "independent"
+        later = later_rivals(whole.logits(shared), self._relation)
+        earlier = np.full((len(later), 1), IMPOSSIBLE * 10)
+        for event in range(events):
+            only = slice(event, event + 1)
+            rivals = np.logaddexp(earlier, later[:, only]) if competing else 0
+            design = np.ascontiguousarray(whole.design[:, only])
+            offsets = self._offsets[:, only] - rivals
+            part = Likelihood(design, self._positive[:, only], offsets, "independent")
+            own[event] = part.maximise(own[event], precision, own[event], tolerance=0.05)
+            earlier = np.logaddexp(earlier, part.logits(own[event]) + rivals)
+        return own
+
+    def curves(self, own: np.ndarray) -> list[Curve]:
+        """Turn the result of `refined` into curves, leaving out those that are flat."""
+        curves = []
+        for basis, start, end in zip(self._bases, self._ends, self._ends[1:], strict=False):
+            if not (rises := own[:, start:end]).any():
+                continue
+            # A slight slope everywhere, even outside the training range, keeps scores untied.
+            nodes = np.r_[-axes.REACH - 1, basis.nodes, axes.REACH + 1]
+            slope = _TIE_BREAK * rises.sum(axis=1).mean() / np.ptp(basis.nodes)
+            extended = np.pad(rises, [(0, 0), (1, 1)]) + slope * np.diff(nodes)
+            rises = extended[:, 1:-1]
+            values = node_values(extended) - (extended[:, 0] + rises @ basis.neutral)[:, None]
+            importances = np.sqrt((rises @ basis.spread * rises).sum(axis=1))
+            curves.append(
+                Curve(
+                    detector=basis.detector,
+                    axis=basis.axis,
+                    nodes=nodes,
+                    values=values,
+                    importances=importances,
+                )
+            )
+        return curves
+
+    def _likelihood(self) -> Likelihood:
+        """Build the design afresh: it is far larger than the scores, and folds wait their turn."""
+        design = np.empty((*self._positive.shape, self._ends[-1]))
+        for basis, start, end in zip(self._bases, self._ends, self._ends[1:], strict=False):
+            ramps = _ramps(basis.positions, end - start)
+            np.subtract(ramps, basis.neutral, out=design[..., start:end])
+            design[np.isnan(basis.positions), start:end] = 0
+        return Likelihood(design, self._positive, self._offsets, self._relation)
+
+
+def _ramps(positions: np.ndarray, n_bins: int) -> np.ndarray:
+    ramps = positions[..., None] - np.arange(n_bins)
+    return np.clip(ramps, 0, 1, out=ramps)
+
+
+def _fit_basis(
+    detector: int, scores: np.ndarray, truth: np.ndarray, direction: np.ndarray, n_bins: int
+) -> _Basis:
+    axis = axes.fit_axis(scores, direction)
+    places = axes.project(axis, scores)
+    seen = ~np.isnan(places)
+    classes = [np.sort(places[seen & (truth == label)]) for label in (1, 0)]
+    nodes = axes.place_nodes(*classes, n_bins)
+    n_bins = len(nodes) - 1
+    steps = np.arange(n_bins + 1.0)
+    # Even quantiles stand for a large class.
+    samples = [part[len(part) // 2000 :: len(part) // 1000 + 1] for part in classes]
+    ramps = [_ramps(np.interp(part, nodes, steps), n_bins) for part in samples]
+    neutral = np.mean([part.mean(axis=0) for part in ramps], axis=0)
+    spread = np.mean([(part - neutral).T @ (part - neutral) / len(part) for part in ramps], axis=0)
+    spread += 1e-6 * np.eye(n_bins)
+
+    ranks = axes.normal_scores(np.sort(places[seen]), nodes)
+    shapes = np.array([np.diff(nodes), np.diff(ranks), np.ones(n_bins)])
+    straight, by_rank, even = shapes / np.sqrt((shapes @ spread * shapes).sum(axis=1))[:, None]
+    nearness = np.exp(-np.abs(steps[1:, None] - steps[1:]) / (_BEND_LENGTH * n_bins))
+    covariance = (
+        np.outer(straight, straight)
+        + _RANK_VARIANCE * np.outer(by_rank, by_rank)
+        + _BEND_VARIANCE * np.outer(even, even) * nearness
+    )
+    positions = np.interp(places, nodes, steps)
+    precision = np.linalg.inv(covariance)
+    return _Basis(detector, axis, nodes, positions, neutral, spread, straight, precision)

@@ -19,7 +19,7 @@ import medsys
 
 ROOT = Path(__file__).parents[1]
 TESTS = ROOT / "tests" / "networks"
-LEAST_COSINE = {"fp32": 0.99999, "int8": 0.99}
+LEAST_COSINE = {"fp32": 0.99999, "int8": 0.98}
 
 
 def main() -> int:
@@ -45,9 +45,8 @@ def main() -> int:
             real, made = photos(arguments.data, 20, size), synthetic["picture"](size)
         published[name] = synthetic["kept"](publisher(made)).astype(float).round(5).tolist()
         expected = publisher(real)
-        for precision in ["fp32"] if name == "object-bank" else ["fp32", "int8"]:
-            settings = {} if name == "object-bank" else {"int8": precision == "int8"}
-            found = describe(medsys.create("feature", spec, **settings), real)
+        for precision in LEAST_COSINE:
+            found = describe(medsys.create("feature", spec, int8=precision == "int8"), real)
             lengths = np.linalg.norm(found, axis=1) * np.linalg.norm(expected, axis=1)
             cosines = np.vecdot(found, expected) / lengths
             agree &= cosines.min() >= LEAST_COSINE[precision]

@@ -10,6 +10,7 @@ import numpy as np
 import soundfile
 from medsys_plugins.features.mfcc import MfccFeature
 
+from medsys.contracts.features import Sound
 from medsys.media.reader import read_chunks
 
 Case = tuple[str, str, Callable[[], object], Callable[[], object]]
@@ -29,6 +30,10 @@ def cases(data: Path, large: bool) -> Iterator[Case]:
         soundfile.write(joined, samples, 44100)
         yield case(f"MFCC, one WAV file of {len(samples) / 44100:.0f} s", [joined])
 
+    sound = Sound(librosa.resample(samples, orig_sr=44100, target_sr=22050), 22050, 0, 0, np.inf)
+    ours, peer = partial(feature.describe, sound), partial(_librosa, feature, sound.samples)
+    yield f"MFCC, {len(samples) / 44100:.0f} s already decoded", "librosa", ours, peer
+
 
 def _ours(feature: MfccFeature, paths: list[Path]) -> None:
     for path in paths:
@@ -38,13 +43,17 @@ def _ours(feature: MfccFeature, paths: list[Path]) -> None:
 
 def _peer(feature: MfccFeature, paths: list[Path]) -> None:
     for path in paths:
-        cepstra = librosa.feature.mfcc(
-            y=librosa.load(path, sr=feature.rate_hz)[0],
-            sr=feature.rate_hz,
-            n_mfcc=feature.coefficients,
-            n_fft=feature.window_samples,
-            hop_length=feature.hop_samples,
-            n_mels=feature.bands,
-        )
-        for order in range(1, feature.deltas + 1):
-            librosa.feature.delta(cepstra, order=order)
+        _librosa(feature, librosa.load(path, sr=feature.rate_hz)[0])
+
+
+def _librosa(feature: MfccFeature, samples: np.ndarray) -> None:
+    cepstra = librosa.feature.mfcc(
+        y=samples,
+        sr=feature.rate_hz,
+        n_mfcc=feature.coefficients,
+        n_fft=feature.window_samples,
+        hop_length=feature.hop_samples,
+        n_mels=feature.bands,
+    )
+    for order in range(1, feature.deltas + 1):
+        librosa.feature.delta(cepstra, order=order)

@@ -36,7 +36,8 @@ def describe(feature, pixels):
     [
         ("dinov2", "dinov2", {"int8": False}, 1e-3),
         ("dinov2", "dinov2", {}, 0.15),
-        ("object-bank", "object-bank", {}, 1e-3),
+        ("object-bank", "object-bank", {"int8": False}, 1e-3),
+        ("object-bank", "object-bank", {}, 0.15),
         ("whisper-tiny", "whisper", {"model": "tiny", "int8": False}, 1e-3),
         ("whisper-tiny", "whisper", {"model": "tiny"}, 0.15),
         ("whisper-base", "whisper", {"model": "base"}, 0.15),

@@ -26,6 +26,7 @@ class ObjectBankFeature(NetworkFeature[Frames]):
     size: Annotated[int, Interval(ge=32, le=2048)] = 320
     window: Literal[1, 3, 5, 7] = 5
     pyramid: Literal[0, 1, 2] = 2
+    int8: bool = True
 
     @property
     def need(self) -> FrameNeed:
@@ -33,14 +34,13 @@ class ObjectBankFeature(NetworkFeature[Frames]):
 
     @property
     def network(self) -> Network:
-        return Network(MOBILENET, "mobilenet", (self.window,), int8=False)
+        return Network(MOBILENET, "mobilenet", (self.window,), self.int8)
 
     def describe(self, chunk: Frames) -> Descriptors:
         maps = (self.network.run(pixels=frame[None])[0] for frame in chunk.pixels)
         return Descriptors(np.stack([self._pool(logits) for logits in maps]), chunk.times_s)
 
-    def _pool(self, logits: np.ndarray) -> np.ndarray:
-        responses = np.ascontiguousarray(np.moveaxis(logits, 0, -1))
+    def _pool(self, responses: np.ndarray) -> np.ndarray:
         height, width, _ = responses.shape
         return np.concatenate(
             [

@@ -9,6 +9,8 @@ import onnx
 from onnx import helper, numpy_helper
 
 _FUSED_DOMAIN = "com.microsoft"
+# x86 processors without VNNI add pairs of byte products in 16 bits, which larger weights overflow.
+_LARGEST_WEIGHT = 64
 
 
 class Graph:
@@ -47,13 +49,21 @@ class Graph:
         """Add one of onnxruntime's own operators."""
         return self.op(kind, *inputs, domain=_FUSED_DOMAIN, **attributes)
 
-    def linear(self, value: str, weight: np.ndarray, bias: np.ndarray) -> str:
-        """Return `value @ weight + bias`; in int8, the whole of `value` shares one range."""
+    def linear(self, value: str, weight: np.ndarray, bias: np.ndarray, peaky: bool = False) -> str:
+        """Return `value @ weight + bias`.
+
+        In int8, all rows of `value` share one range, unless it is `peaky`: an activation's output,
+        of which a few rows may be far higher than the rest.
+        """
         if not self.int8:
             return self.op("Add", self.op("MatMul", value, weight), bias)
-        scale = np.maximum(np.abs(weight).max(axis=0), 1e-12) / 127
+        scale = np.maximum(np.abs(weight).max(axis=0), 1e-12) / _LARGEST_WEIGHT
         rounded = np.round(weight / scale).astype(np.int8)
-        return self.fused("DynamicQuantizeMatMul", value, rounded, scale, "", bias)
+        if not peaky:
+            return self.fused("DynamicQuantizeMatMul", value, rounded, scale, "", bias)
+        peaks = self.op("Max", self.op("ReduceMax", value, [-1]), 1.0)
+        product = self.fused("DynamicQuantizeMatMul", self.op("Div", value, peaks), rounded, scale)
+        return self.op("Add", self.op("Mul", product, peaks), bias)
 
     def standardise_pixels(
         self, pixels: str, mean: tuple[float, ...], std: tuple[float, ...]

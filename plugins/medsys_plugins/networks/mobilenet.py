@@ -1,4 +1,4 @@
-"""MobileNetV3-Large as a graph from a picture of any size to a map of ImageNet logits."""
+"""MobileNetV3-Large as a graph from a picture of any size to (1, rows, columns, 1000) logits."""
 
 import numpy as np
 
@@ -36,8 +36,9 @@ def build(graph: Graph, window: int) -> None:
 
     value = graph.op("HardSwish", _conv(graph, value, "blocks.6.0.conv", "blocks.6.0.bn1"))
     value = graph.op("AveragePool", value, kernel_shape=[window] * 2, pads=[window // 2] * 4)
-    value = graph.op("HardSwish", _pointwise(graph, value, "conv_head"))
-    graph.output(_pointwise(graph, value, "classifier"))
+    value = graph.op("Transpose", value, perm=[0, 2, 3, 1])
+    value = graph.op("HardSwish", _dense(graph, value, "conv_head"))
+    graph.output(_dense(graph, value, "classifier"))
 
 
 def _conv(graph: Graph, value: str, name: str, norm: str, stride: int = 1) -> str:
@@ -57,9 +58,13 @@ def _conv(graph: Graph, value: str, name: str, norm: str, stride: int = 1) -> st
 
 
 def _pointwise(graph: Graph, value: str, name: str) -> str:
-    weight = graph.tensor(f"{name}.weight")
-    kernel = weight.reshape(len(weight), -1, 1, 1)
-    return graph.op("Conv", value, kernel, graph.tensor(f"{name}.bias"))
+    return graph.op("Conv", value, graph.tensor(f"{name}.weight"), graph.tensor(f"{name}.bias"))
+
+
+def _dense(graph: Graph, value: str, name: str) -> str:
+    """Add a 1 x 1 convolution of channels-last cells, as a matrix product."""
+    weight = graph.tensor(f"{name}.weight").squeeze().T
+    return graph.linear(value, weight, graph.tensor(f"{name}.bias"), peaky=True)
 
 
 def _excite(graph: Graph, value: str, name: str) -> str:

@@ -45,8 +45,6 @@ def _open(path: Path, version: tuple[int, int], device: str, threads: int) -> "I
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # errors arrive as exceptions
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    # Without VNNI, x86 processors saturate on products of unsigned and signed bytes.
-    options.add_session_config_entry("session.x64quantprecision", "1")
     provider = _PROVIDERS[device]
     try:
         session = onnxruntime.InferenceSession(path, options, [provider], enable_fallback=False)

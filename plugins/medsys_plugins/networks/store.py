@@ -16,7 +16,7 @@ from medsys_plugins.networks.sessions import check_device, open_session
 
 log = logging.getLogger(__name__)
 
-_GRAPH_VERSION = 1  # raise it when a builder changes, so that stored graphs are built again
+_GRAPH_VERSION = 2  # raise it when a builder changes, so that stored graphs are built again
 
 
 class DownloadError(MedsysError):

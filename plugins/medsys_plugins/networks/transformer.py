@@ -54,7 +54,7 @@ class Stream:
         parts = graph.ops(3, "Split", self._read(qkv), axis=2, num_outputs=3)
         heads = self._width // _HEAD_WIDTH
         self._write(graph.fused("MultiHeadAttention", *parts, num_heads=heads), merge)
-        self._write(graph.op("Gelu", self._read(expand)), contract)
+        self._write(graph.op("Gelu", self._read(expand)), contract, peaky=True)
 
     def normalised(self) -> str:
         """Return the tokens with mean 0 and variance 1, in the stream's basis."""
@@ -68,14 +68,15 @@ class Stream:
     def _read(self, layer: Affine) -> str:
         return self._graph.linear(self.normalised(), self._basis.T @ layer.weight, layer.bias)
 
-    def _write(self, value: str, layer: Affine) -> None:
-        update = self._graph.linear(value, layer.weight @ self._basis, layer.bias @ self._basis)
+    def _write(self, value: str, layer: Affine, peaky: bool = False) -> None:
+        weight, bias = layer.weight @ self._basis, layer.bias @ self._basis
+        update = self._graph.linear(value, weight, bias, peaky)
         self._tokens = self._graph.op("Add", self._tokens, update)
 
 
 def _mixing_basis(width: int) -> np.ndarray:
     """Return a fixed, dense, orthogonal matrix that maps the vector of ones to itself."""
-    first, second = np.random.default_rng(0).standard_normal((2, width, width))
+    first, second = np.random.RandomState(0).standard_normal((2, width, width))  # a frozen stream
     first[:, 0] = second[:, 0] = 1
     bases = [q * np.sign(np.diag(r)) for q, r in map(np.linalg.qr, (first, second))]
     return (bases[0] @ bases[1].T).astype(np.float32)

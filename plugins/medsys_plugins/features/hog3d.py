@@ -15,7 +15,7 @@ from medsys_plugins.features.spans import span_need, spans
 
 BLOCK = 2  # pixels each way that give one mean gradient
 TIME_UNIT_S = 0.04  # the time that counts as much as one pixel
-NORM_FLOOR = 0.002  # per block; keeps faint cells faint
+NORM_FLOOR = 0.02  # per block; keeps faint cells faint
 FACES = 10
 NEIGHBOUR_COSINE = 5**0.5 / 3
 
@@ -39,7 +39,7 @@ class Hog3dFeature(Feature[Frames]):
 
     cells: Annotated[int, Ge(1), Le(8)] = 2
     blocks: Annotated[int, Ge(1), Le(16)] = 3
-    size: Size = 128
+    size: Size = 96
     every_s: Positive = 0.25
 
     @property

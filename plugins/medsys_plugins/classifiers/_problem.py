@@ -12,7 +12,7 @@ from medsys.contracts.estimators import UNKNOWN
 _STEP = 10**0.5
 _MOST_STEPS = 6  # so the penalty lies between 0.001 and 1,000
 _LEAST_GAIN = 0.002  # a smaller relative gain is noise, and weak penalties are slow to fit
-_QUANTILES = 256
+_BIN_EDGES = np.linspace(0, 1, 129)
 
 
 @dataclass(frozen=True)
@@ -101,13 +101,21 @@ def _mean(scores: np.ndarray, chosen: np.ndarray) -> np.ndarray:
 
 
 def _ranking_error(positives: np.ndarray, negatives: np.ndarray) -> float:
-    """Return 1 - AUC with soft comparisons, which still falls as separated classes move apart."""
+    """Return 1 - average precision, with soft comparisons.
+
+    Unlike the exact measure, it goes on falling as classes that are already separate move apart.
+    """
     deviations = np.concatenate([positives - positives.mean(), negatives - negatives.mean()])
     softness = 0.25 * deviations.std() + 1e-12
-    return float(expit((_thinned(negatives) - _thinned(positives)[:, None]) / softness).mean())
+    positives, positive_counts = _binned(positives / softness)
+    negatives, negative_counts = _binned(negatives / softness)
+    hits = expit(positives - positives[:, None]) @ positive_counts + 0.5
+    false_alarms = expit(negatives - positives[:, None]) @ negative_counts
+    return float(positive_counts @ (false_alarms / (hits + false_alarms)) / positive_counts.sum())
 
 
-def _thinned(scores: np.ndarray) -> np.ndarray:
-    if len(scores) <= _QUANTILES:
-        return scores
-    return np.sort(scores)[((np.arange(_QUANTILES) + 0.5) * len(scores) / _QUANTILES).astype(int)]
+def _binned(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the means and sizes of runs of sorted scores, the shortest runs at the top."""
+    edges = np.unique(np.expm1(_BIN_EDGES * np.log1p(len(scores))).round().astype(int))
+    counts = np.diff(edges)
+    return np.add.reduceat(np.sort(scores)[::-1], edges[:-1]) / counts, counts

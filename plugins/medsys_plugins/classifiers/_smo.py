@@ -11,12 +11,18 @@ from medsys_plugins.classifiers._problem import Problem, Solution
 
 _TOLERANCE = 1e-3
 _MOST_STEPS_PER_ITEM = 200
+_INDEX_BITS = 2**20 - 1
 
 
 class SmoSolver:
-    """Minimises hinge loss + penalty |w|^2 / 2; the penalty is 1 / C."""
+    """Minimises hinge loss + penalty |w|^2 / 2; the penalty is 1 / C.
 
-    def __init__(self, gram: np.ndarray, problem: Problem) -> None:
+    With `squared`, the loss is half the hinge squared. Its dual has no upper bound, and the
+    penalty on the Gram matrix's diagonal instead.
+    """
+
+    def __init__(self, gram: np.ndarray, problem: Problem, *, squared: bool = False) -> None:
+        self._squared = squared
         self._gram = np.ascontiguousarray(gram, np.float64)
         self._shape = problem.targets.shape
         self._targets = problem.targets.reshape(-1, len(gram)).astype(np.float64)
@@ -26,21 +32,23 @@ class SmoSolver:
     def __call__(self, penalty: float) -> Solution:
         cost = 1 / penalty
         weights = self._weights * min(1, cost / self._cost)
-        lower, upper = cost * np.minimum(self._targets, 0), cost * np.maximum(self._targets, 0)
+        bound, ridge = (np.inf, penalty) if self._squared else (cost, 0.0)
+        lower = np.where(self._targets < 0, -bound, 0.0)
+        upper = np.where(self._targets > 0, bound, 0.0)
         weights.clip(lower, upper, out=weights)
-        residuals = self._targets - weights @ self._gram
-        diagonal = self._gram.diagonal().copy()
+        residuals = self._targets - weights @ self._gram - ridge * weights
+        diagonal = self._gram.diagonal() + ridge
         tolerance = _TOLERANCE * min(1, cost)  # a small C gives small scores
         intercepts = np.zeros(len(weights))
         for fit in np.flatnonzero(self._targets.any(axis=1)):
             intercepts[fit] = _optimise(
                 self._gram, diagonal, lower[fit], upper[fit], weights[fit], residuals[fit],
-                tolerance,
+                ridge, tolerance,
             )  # fmt: skip
         self._weights, self._cost = weights, cost
-        scores = (self._targets - residuals + intercepts[:, None]).reshape(self._shape)
+        scores = self._targets - residuals - ridge * weights + intercepts[:, None]
         events = self._shape[1]
-        return Solution(weights[-events:].T, intercepts[-events:], scores)
+        return Solution(weights[-events:].T, intercepts[-events:], scores.reshape(self._shape))
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
@@ -51,30 +59,48 @@ def _optimise(
     upper: np.ndarray,
     weights: np.ndarray,
     residuals: np.ndarray,
+    ridge: float,
     tolerance: float,
 ) -> float:
     """Update the signed weights and their residuals in place, and return the intercept."""
     count = len(weights)
-    highest = lowest = 0.0
+    highest = 0.0
     for _ in range(_MOST_STEPS_PER_ITEM * count):
-        i, highest = 0, -np.inf
+        top = _key(-np.inf, 0)
         for k in range(count):
-            if residuals[k] > highest and weights[k] < upper[k]:
-                i, highest = k, residuals[k]
-        j, best_gain, lowest = 0, 0.0, np.inf
+            residual = residuals[k]
+            top = max(top, _key(residual if weights[k] < upper[k] else -np.inf, k))
+        i = top & _INDEX_BITS
+        highest, own = residuals[i], diagonal[i]
+        widest = best = _key(0.0, i)
         for k in range(count):
-            if weights[k] > lower[k]:
-                lowest = min(lowest, residuals[k])
-                gap = max(highest - residuals[k], 0.0)
-                curvature = max(diagonal[i] + diagonal[k] - 2 * gram[i, k], 1e-12)
-                if gap * gap > best_gain * curvature:
-                    j, best_gain = k, gap * gap / curvature
-        if highest - lowest < tolerance:
+            gap = highest - residuals[k]
+            gap = gap if (weights[k] > lower[k]) & (gap > 0) else 0.0
+            widest = max(widest, _key(gap, 0))
+            best = max(best, _key(gap * gap / max(own + diagonal[k] - 2 * gram[i, k], 1e-12), k))
+        j = best & _INDEX_BITS
+        if widest <= _key(tolerance, 0):
             break
-        step = best_gain / (highest - residuals[j])
+        step = (highest - residuals[j]) / max(own + diagonal[j] - 2 * gram[i, j], 1e-12)
         step = min(step, upper[i] - weights[i], weights[j] - lower[j])
         weights[i] = min(weights[i] + step, upper[i])
         weights[j] = max(weights[j] - step, lower[j])
         for k in range(count):
             residuals[k] -= step * (gram[i, k] - gram[j, k])
+        residuals[i] -= step * ridge
+        residuals[j] += step * ridge
+    lowest = np.inf
+    for k in range(count):
+        if weights[k] > lower[k]:
+            lowest = min(lowest, residuals[k])
     return (highest + lowest) / 2
+
+
+@numba.njit(cache=True, inline="always")
+def _key(value: float, index: int) -> int:
+    """Pack a value and its index in an integer that sorts like the value.
+
+    The compiler vectorises the maximum of integers, but not a search for the largest float.
+    """
+    bits = np.float64(value).view(np.int64)
+    return ((bits ^ ((bits >> 63) & (2**63 - 1))) & ~_INDEX_BITS) | index

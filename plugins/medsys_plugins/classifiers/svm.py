@@ -1,6 +1,7 @@
 """The support vector machine."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -14,10 +15,12 @@ from medsys_plugins.classifiers._problem import Problem, Solver
 class SvmClassifier(KernelMachine):
     """Support vector machine, one event against the rest (Cortes and Vapnik 1995).
 
-    Unless given, C is chosen on out-of-fold scores. Past `exact_items` the hinge is squared.
+    Unless given, C is chosen on out-of-fold scores. The squared hinge ranks rare events better
+    than the plain "hinge", and is the only `loss` past `exact_items`.
     """
 
     C: Positive | None = None
+    loss: Literal["squared-hinge", "hinge"] = "squared-hinge"
 
     def _given_penalty(self) -> float | None:
         return None if self.C is None else 1 / self.C
@@ -26,7 +29,7 @@ class SvmClassifier(KernelMachine):
         from medsys_plugins.classifiers._smo import SmoSolver  # scoring needs no numba
 
         basis = gram_basis(self.kernel_, vectors)
-        return basis, SmoSolver(basis.values, problem)
+        return basis, SmoSolver(basis.values, problem, squared=self.loss != "hinge")
 
     def _loss(self, scores: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         inside = (targets * (targets - scores) > 0).astype(np.float32)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.metrics import roc_auc_score
 
 from medsys.contracts.kernels import Combiner, GramSource
 from medsys.contracts.parameters import NonNegative, Positive
@@ -31,10 +32,14 @@ class CrossValidatedCombiner(Combiner):
         problem = Problem.of(truth, make_folds(truth, seed=self.random_state))
         if not problem.learnable[:-1].any():
             return 0.0
-        scores = SmoSolver(gram, problem)(1 / self.C).scores
+        scores = problem.out_of_fold(SmoSolver(gram, problem)(1 / self.C).scores)
         positive = truth == 1
         if (positive.sum(axis=1) != 1).any():
-            error = problem.error(scores)
-            return 0.0 if np.isnan(error) else 0.5 - error
-        guesses = np.where(problem.learnable[-1], problem.out_of_fold(scores), -np.inf).argmax(1)
+            return _mean_auc(scores, problem) - 0.5
+        guesses = np.where(problem.learnable[-1], scores, -np.inf).argmax(axis=1)
         return float(np.mean(guesses == positive.argmax(axis=1)) - positive.mean(axis=0).max())
+
+
+def _mean_auc(scores: np.ndarray, problem: Problem) -> float:
+    events = zip(scores.T[problem.learnable[-1]], problem.signs[problem.learnable[-1]], strict=True)
+    return float(np.mean([roc_auc_score(y[y != 0], score[y != 0]) for score, y in events]))

@@ -16,19 +16,20 @@ _PLAIN_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|[-+]?inf(i
 _THOUSANDS_OR_DECIMAL = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED_NUMBER = re.compile(r"[-+]?[1-9]\d{0,2}([.,'\u2019\s])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
 _CLOCK = re.compile(r"(?:(\d{1,6}):([0-5]?\d)|(\d{1,8})):([0-5]?\d(?:[.,]\d+)?)")
+_AS_ASCII = str.maketrans("\u2212\uff0d\uff0e", "--.")  # float() itself reads any script's digits
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
 def fold_name(name: str) -> str:
     """Return the form in which names are compared: letter case and spacing do not count."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def parse_number(text: str, decimal_mark: str | None) -> float:
     """Return a cell's number, or NaN if it has none. Only `decimal_mark` can settle "1,234"."""
     if text.lower() in _MISSING:
         return math.nan
-    digits = text.replace("\u2212", "-").removesuffix("%").rstrip()
+    digits = text.translate(_AS_ASCII).removesuffix("%").rstrip()
     if (unclear := _THOUSANDS_OR_DECIMAL.fullmatch(digits)) and unclear[1] != decimal_mark:
         raise ValueError(
             f"could be {digits.replace(',', '.')} or {digits.replace(unclear[1], '')}; "

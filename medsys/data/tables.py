@@ -27,6 +27,7 @@ MAX_TITLE_LINES = 50
 _DELIMITERS = ",;\t|"
 _BLOCK_CELLS = 200_000
 _JOINT = "\0"  # never in a table, so a column is kept as one compact string
+_TOTALS = ("total", "totals", "grand total")
 _END = "\0end"
 _NEEDS_QUOTES = re.compile(r'[,;\t|"\r\n]')
 # A cell whose mark cannot be a thousands separator.
@@ -236,7 +237,7 @@ def _read_rows(lines: Iterable[str], delimiter: str, skipped: int, path: Path) -
         row, read = header, reader.line_num
         for row in reader:
             line, read = skipped + read + 1, reader.line_num
-            if not "".join(row).strip() or row[-1].endswith(_END):
+            if "".join(row).strip() in ("", "```") or row[-1].endswith(_END):
                 continue
             if row[-1] == header[-1] and _names(row[:width]) == columns:
                 continue  # files joined end to end repeat their header
@@ -253,16 +254,19 @@ def _read_rows(lines: Iterable[str], delimiter: str, skipped: int, path: Path) -
                 if padding > 100 * (len(numbers) + MAX_COLUMNS):
                     raise MedsysError(f"{path}, line {line}: rows are far shorter than the header")
                 row += [""] * (width - len(row))
-            block += row
-            numbers.append(line)
             if len(block) >= _BLOCK_CELLS:
                 store_block()
+            block += row
+            numbers.append(line)
     except csv.Error as error:
         raise MedsysError(
             f"{path}, line {skipped + reader.line_num}: {error}; is a double quote left open?"
         ) from None
     if row != [_END]:
         raise MedsysError(f"{path}, line {line}: a double quote is never closed")
+    if block and block[-width].strip(" :").lower() in _TOTALS and "" in block[-width:]:
+        log.warning("%s, line %d: leaving out a row of totals", path, numbers.pop())
+        del block[-width:]
     if short_lines:
         log.warning(
             "%s, line %d: fewer cells than the header (%d such rows); the last ones count as empty",

@@ -12,13 +12,12 @@ import numpy as np
 
 from medsys.contracts.estimators import UNKNOWN
 from medsys.data.cells import fold_name
-from medsys.data.tables import Table, read_table, write_table
+from medsys.data.tables import read_table, write_table
 from medsys.errors import MedsysError
 from medsys.scoring import labels
 from medsys.scoring.labels import Keys
 
 _FIXED_COLUMNS = ("event", "group", "split", "fold")
-_UNNAMED = ("", "unnamed: 0", "...1")  # an index, as pandas and R save it
 _SPLITS = {
     spelling: spellings[0]
     for spellings in (
@@ -68,20 +67,17 @@ class ScoreTable:
             ignored = [name for name in listed if "," not in name]
             for name in filter(None, [self.label, columns.id, *ignored]):
                 table.position(name)
-        reserved.update(_UNNAMED)
+        reserved.update(labels.UNNAMED)
         places = [i for i, name in enumerate(table.columns) if fold_name(name) not in reserved]
         names = [table.columns[place] for place in places]
         if not names:
             raise MedsysError(f"{path}: no column holds a detector's scores")
 
         self.id_column = id_name if table.has(id_name) else None
-        self.items = Keys.read(table, id_name) if self.id_column else _numbered_items(table)
+        self.items = Keys.read(table, id_name) if self.id_column else labels.number_rows(table)
         self.row_events: Keys | None = None
         if self._is_wide(names, detectors):
-            pairs = [name.split(":", 1) for name in names]
-            column_detectors, column_events = (
-                Keys.of([pair[side].strip() for pair in pairs]) for side in (0, 1)
-            )
+            column_detectors, column_events = self._split_names(names)
             self.events, self._event_places = self._arrange("event", column_events, events)
         else:
             if len(events) > 1 and not table.has("event"):
@@ -165,6 +161,18 @@ class ScoreTable:
             )
         return wide
 
+    def _split_names(self, names: list[str]) -> tuple[Keys, Keys]:
+        """Return each wide column's detector, and its event as the labels spell it."""
+        pairs = [name.split(":", 1) for name in names]
+        detectors, events = (Keys.of([pair[side].strip() for pair in pairs]) for side in (0, 1))
+        events = labels.merge_cases(events, detectors)
+        typed = Keys.of(self.table.texts(self.label) if self.table.has(self.label) else []).names
+        places = labels.find_names(events.names, typed)
+        for event, place in enumerate(places):
+            if place >= 0 and typed[place] not in events.names:
+                events.names[event] = typed[place]
+        return labels.merge_cases(detectors, events), events
+
     def _arrange(self, kind: str, own: Keys, wanted: Sequence[str]) -> tuple[list[str], np.ndarray]:
         """Return the names along one axis of the scores, and the place there of each of `own`."""
         if not wanted:
@@ -174,7 +182,7 @@ class ScoreTable:
             index = int(places.argmin())
             cause = (
                 f"the fusion was not trained on {kind} {own.names[own.places[index]]!r}; "
-                f"it knows {', '.join(wanted[:20])}{', ...' if len(wanted) > 20 else ''}"
+                f"it knows {labels.list_some(wanted, 20)}"
             )
             if own is self.row_events:
                 raise self.table.error(index, "event", cause)
@@ -228,15 +236,6 @@ def write_score_table(
         for event, label, own in zip(events, item_truth.tolist(), item_scores.tolist(), strict=True)
     )
     write_table(path, ["id", "event", "label", *given, *detectors], rows)
-
-
-def _numbered_items(table: Table) -> Keys:
-    """Name each row by an unnamed first column of distinct values, or else by its number."""
-    if fold_name(table.columns[0]) in _UNNAMED:
-        index = Keys.of(table.texts(0))
-        if len(index.names) == len(table):
-            return index
-    return Keys([str(number) for number in range(1, len(table) + 1)], np.arange(len(table)))
 
 
 def _parse_split(text: str) -> str:

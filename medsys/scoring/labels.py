@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
+from itertools import islice
 from typing import Self
 
 import numpy as np
@@ -16,8 +18,10 @@ from medsys.scoring.metrics import BACKGROUND
 
 ONLY_EVENT = "event"
 """The event's name in a table that names none."""
+UNNAMED = ("", "unnamed: 0", "...1")
+"""An index column, as pandas and R save it."""
 
-_UNKNOWN = -1
+UNKNOWN = -1  # as in the contracts, whose import would load scikit-learn
 _MINUS_ONE = ("-1", "-1.0", "-1,0")
 _ALWAYS_AFFORDABLE = 20_000_000
 _MOST_PAIRS_PER_ROW = 100
@@ -49,16 +53,30 @@ class Keys:
         return np.unique(self.places, return_index=True)[1]
 
 
-def read_events(table: Table, items: Keys | None = None, only: str = ONLY_EVENT) -> Keys:
-    """Read the `event` column. Spellings that differ in case are one event, unless of one item."""
+def number_rows(table: Table) -> Keys:
+    """Name each row by an unnamed first column of distinct values, or else by its number."""
+    if cells.fold_name(table.columns[0]) in UNNAMED:
+        index = Keys.of(table.texts(0))
+        if len(index.names) == len(table):
+            return index
+    return Keys([str(number) for number in range(1, len(table) + 1)], np.arange(len(table)))
+
+
+def read_events(table: Table, items: Keys, only: str = ONLY_EVENT) -> Keys:
     if not table.has("event"):
         return Keys([only], np.zeros(len(table), int))
-    typed = Keys.read(table, "event")
+    return merge_cases(Keys.read(table, "event"), items)
+
+
+def merge_cases(typed: Keys, partners: Keys) -> Keys:
+    """Join spellings that differ only in letter case, unless that would repeat a pair."""
     folded = Keys.of([cells.fold_name(name) for name in typed.names])
     if len(folded.names) == len(typed.names):
         return typed
-    merged = Keys([typed.names[row] for row in folded.first_rows()], folded.places[typed.places])
-    return typed if items and _first_repeat(items, merged) else merged
+    merged = Keys(folded.names, folded.places[typed.places])
+    for spelling in np.argsort(-np.bincount(typed.places), kind="stable")[::-1]:  # commonest last
+        merged.names[folded.places[spelling]] = typed.names[spelling]
+    return typed if _first_repeat(partners, merged) else merged
 
 
 def check_pairs(table: Table, column: str | int, items: Keys, events: Keys, depth: int = 1) -> None:
@@ -83,10 +101,22 @@ def check_density(table: Table, items: int, events: int, depth: int = 1) -> None
 def find_names(names: Iterable[str], among: Sequence[str]) -> list[int]:
     """Return each name's place, by its exact spelling or else in any letter case; -1 if absent."""
     exact = {name: place for place, name in enumerate(among)}
-    folded: dict[str, int] = {}
-    for place, name in enumerate(map(cells.fold_name, among)):
-        folded[name] = -1 if name in folded else place
-    return [exact.get(name, folded.get(cells.fold_name(name), -1)) for name in names]
+
+    @cache
+    def folded() -> dict[str, int]:
+        places: dict[str, int] = {}
+        for place, name in enumerate(map(cells.fold_name, among)):
+            places[name] = -1 if name in places else place
+        return places
+
+    return [
+        exact[name] if name in exact else folded().get(cells.fold_name(name), -1) for name in names
+    ]
+
+
+def list_some(names: Iterable[str], most: int = 5) -> str:
+    shown = [repr(name) for name in islice(names, most + 1)]
+    return ", ".join(shown[:most] + ["..."] * (len(shown) > most))
 
 
 def is_flag(text: str) -> bool:
@@ -103,13 +133,13 @@ def read_flag_labels(table: Table, column: str) -> np.ndarray:
     def parse(text: str) -> int:
         if text in _MINUS_ONE:
             return minus_one
-        return cells.parse_flag(text) if text else _UNKNOWN
+        return cells.parse_flag(text) if text else UNKNOWN
 
     labels = table.parsed(column, parse, np.int8)
     if (labels == minus_one).any() and (labels == 0).any():
         cause = "-1 beside 0 and 1 is unclear; use 0 for no, and an empty cell for unknown"
         raise table.error(int(np.argmax(labels == minus_one)), column, cause)
-    if len(empty := np.flatnonzero(labels == _UNKNOWN)):
+    if len(empty := np.flatnonzero(labels == UNKNOWN)):
         log.warning(
             "%s: %d rows with no label are left out, the first on line %d",
             table.path, len(empty), table.lines[empty[0]],
@@ -130,15 +160,23 @@ def read_named_labels(table: Table, column: str, events: Sequence[str]) -> np.nd
     ]
     truth = np.zeros((len(labels.names), len(events)), np.int8)
     strangers = {}
+    bare_events = {_bare(event): event for event in events}
     for (row, name), place in zip(parts, find_names((p for _, p in parts), events), strict=True):
         if place >= 0:
             truth[row, place] = 1
         elif name.lower() not in ("", BACKGROUND):
+            if meant := bare_events.get(_bare(name)):
+                cause = f"{name!r} is not an event; did you mean {meant!r}?"
+                raise table.error(labels.first_rows()[row], column, cause)
             strangers[name] = None
     if strangers:
-        shown = ", ".join(map(repr, list(strangers)[:5])) + (", ..." if len(strangers) > 5 else "")
+        shown = list_some(strangers)
         log.warning("%s: labels with no scores count as background: %s", table.path, shown)
     return truth[labels.places]
+
+
+def _bare(name: str) -> str:
+    return cells.fold_name(name).rstrip(".,:!?")
 
 
 def _first_repeat(items: Keys, events: Keys) -> tuple[int, int] | None:

@@ -10,7 +10,7 @@ from scipy.special import expit
 from medsys.data.cells import protect
 from medsys.data.tables import Table, read_table
 from medsys.errors import MedsysError
-from medsys.scoring.labels import Keys, check_pairs
+from medsys.scoring.labels import Keys, check_pairs, find_names, merge_cases
 from medsys.scoring.metrics import Summary, Sweep, means_over, measure_event
 from medsys.storage.files import replacing
 
@@ -30,8 +30,7 @@ def score_nist(
     trials, reference, system, thresholds = (
         read_table(path, known=_COLUMNS) for path in (index, ref, detect, thresh)
     )
-    _rows_by_name(trials, "TrialID")
-    events = Keys.read(trials, "EventID")
+    events = merge_cases(Keys.read(trials, "EventID"), _distinct(trials, "TrialID"))
     targets = reference.flags("Targ")[_join(trials, reference, "TrialID")]
     scores = _complete_numbers(system, "Score")[_join(trials, system, "TrialID")]
     limits = _complete_numbers(thresholds, "DetectionThreshold")
@@ -51,25 +50,29 @@ def write_nist(
     folder: str | Path,
     clips: Sequence[str],
     events: Sequence[str],
-    scores: np.ndarray,
+    rankings: Sequence[np.ndarray],
     truth: np.ndarray,
     detected: np.ndarray,
 ) -> None:
     """Write ref.csv, index.csv, detect.csv and thresh.csv for the pairs whose truth is known.
 
-    Scores outside [0, 1] are brought there by an increasing function, and a missing one is 0.
+    `rankings` are scores (clips, events). Each event takes the first of them in which a threshold
+    gives the decisions in `detected`.
     """
-    scores = np.where(np.isnan(scores), -np.inf, scores)
-    finite = scores[np.isfinite(scores)]
-    if len(finite) and not 0 <= finite.min() <= finite.max() <= 1:
-        scores = expit(np.arcsinh(scores))  # a plain sigmoid would round large scores into ties
-    scores = scores.clip(0, 1)
+    scores, limits = np.zeros(truth.shape), []
+    for place, (event, known) in enumerate(zip(events, truth.T >= 0, strict=True)):
+        for ranking in rankings:
+            scores[known, place] = own = _into_unit_range(ranking[known, place])
+            if (limit := _threshold(own, detected[known, place])) is not None:
+                limits.append(limit)
+                break
+        else:
+            raise MedsysError(
+                f"the decisions for {event!r} follow no single threshold on its score or "
+                "probability, which NIST's files need"
+            )
     pairs = np.argwhere(truth >= 0).tolist()
     trials = [(f"T{number:09}", *pair) for number, pair in enumerate(pairs, 1)]
-    limits = [
-        _threshold(event, scores[known, place], detected[known, place])
-        for place, (event, known) in enumerate(zip(events, truth.T >= 0, strict=True))
-    ]
     folder = Path(folder)
     _write_quoted(
         folder / "index.csv",
@@ -111,17 +114,17 @@ def _measure(scores: np.ndarray, targets: np.ndarray, detected: np.ndarray) -> S
     return measures
 
 
-def _rows_by_name(table: Table, column: str) -> dict[str, int]:
+def _distinct(table: Table, column: str) -> Keys:
     keys = Keys.read(table, column)
     if len(keys.names) < len(table):
         check_pairs(table, column, keys, Keys([""], np.zeros(len(table), int)))
-    return {name: row for row, name in enumerate(keys.names)}
+    return keys
 
 
 def _join(trials: Table, other: Table, column: str) -> np.ndarray:
     """Return, for each trial, the row of `other` that has the same value in `column`."""
-    rows, names = _rows_by_name(other, column), trials.texts(column)
-    found = np.array([rows.get(name, -1) for name in names], int)
+    names = trials.texts(column)
+    found = np.array(find_names(names, _distinct(other, column).names), int)
     if (found < 0).any():
         row = int(found.argmin())
         raise trials.error(row, column, f"{names[row]!r} is not in {other.path}")
@@ -135,14 +138,18 @@ def _complete_numbers(table: Table, column: str) -> np.ndarray:
     return numbers
 
 
-def _threshold(event: str, scores: np.ndarray, detected: np.ndarray) -> float:
-    """Return the threshold that gives these decisions under NIST's rule, score > threshold."""
+def _into_unit_range(scores: np.ndarray) -> np.ndarray:
+    """Keep the order of scores, with 0 for a missing one."""
+    if ((scores < 0) | (scores > 1)).any():
+        scores = expit(np.arcsinh(scores))  # a plain sigmoid would round large scores into ties
+    return np.nan_to_num(scores)
+
+
+def _threshold(scores: np.ndarray, detected: np.ndarray) -> float | None:
+    """Return a threshold that gives these decisions under NIST's rule, score > threshold."""
     rejected, accepted = scores[~detected].max(initial=0), scores[detected].min(initial=1)
     if detected.any() and rejected >= accepted:
-        raise MedsysError(
-            f"the decisions for {event!r} follow no single threshold on its score or "
-            "probability, which NIST's files need"
-        )
+        return None
     middle = (rejected + accepted) / 2
     return float(middle if middle < accepted else rejected)
 

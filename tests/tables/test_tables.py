@@ -44,6 +44,9 @@ def read(tmp_path):
         CLEAN.replace("0.5", "50%").replace("-1.25", "\u22121.25E+00"),
         CLEAN.replace("c.wav,,", "c.wav,,#N/A"),
         "Clips, by label; 2024\nlabel\n,,\n" + CLEAN,
+        f"```csv\n{CLEAN}```\n",
+        CLEAN + "Total:,,-0.75\n",
+        CLEAN.replace("0.5", "\uff10\uff0e\uff15"),
         "sep=;\n" + CLEAN.replace(",", ";"),
     ],
 )

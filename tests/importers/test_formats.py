@@ -101,6 +101,9 @@ def test_a_damaged_file_is_read_or_refused_by_name(name, samples, media, tmp_pat
         ("aggregated.csv", "60.000;30.000|90.000", "", "import the project file"),
         ("aggregated.csv", "101.500,104.250", "1700000001,1700000002", "import the project file"),
         ("aggregated.csv", "104.250", "1", "line 2.*before the start"),
+        ("dawn.txt", "1.250000", "n/a", "line 1"),
+        ("tabular.csv", ",100.0,", ",,", "line 2.*offset is missing"),
+        ("studio.json", '"start": 1.5', '"start": null', "both a start and an end"),
         ("studio.json", '"data"', '"audio"', "not JSON-MIN"),
     ],
 )
@@ -131,6 +134,16 @@ def test_audacity_with_decimal_commas_and_unnamed_labels(write, read):
         ("dawn.wav", "bird", 0, 1.25),
         ("dawn.wav", "7", 1.5, 2),
     ]
+
+
+def test_audacity_labels_saved_again_by_a_spreadsheet(write, read):
+    source = write("dawn.txt", '"1"\t"2"\t"a ""b"""\n"\\"\t"10"\t"20"\n')
+    assert read(source) == [("dawn.wav", 'a "b"', 1, 2)]
+
+
+def test_label_studio_spans_of_text_are_not_times(edited, read):
+    source = edited("studio.json", '"channel": 0', '"text": "hello"')
+    assert not {"speech", "music"} & {row[1] for row in read(source)}
 
 
 def test_raven_table_of_one_file_with_columns_of_its_own(write, read):

@@ -21,7 +21,7 @@ class RbfNetworkFusion(LearnedFusion):
     centres: Count = 50
     radius: Positive | None = None
     ridge: Positive | None = None
-    normaliser: Spec | None = "platt"
+    normaliser: Spec | None = "sigmoid"
     random_state: int = 0
 
     def _settings(self) -> Sequence[list[float]]:

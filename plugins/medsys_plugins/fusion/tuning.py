@@ -22,7 +22,7 @@ def best_setting(
     n_folds: int = 5,
     most_per_class: int = 10_000,
 ) -> int:
-    """Return the index of the setting whose gain in AUC over the first, less its error, is best.
+    """Return the index of the setting with the surest gain in AUC over the first.
 
     `truth` is (items, events). `held_out_scores(train_rows, test_rows)` fits every setting and
     returns (settings, test items, events).
@@ -41,7 +41,9 @@ def best_setting(
     if len(merit) < 2:
         return 0
     gains = np.array(merit) - np.array(merit)[:, :1]
-    return int(np.argmax(gains.mean(axis=0) - gains.std(axis=0, ddof=1) / np.sqrt(len(gains))))
+    # With few positives, the best of several settings is often only the luckiest.
+    errors = gains.std(axis=0, ddof=1) / np.sqrt(len(gains))
+    return int(np.argmax(gains.mean(axis=0) - errors))
 
 
 def _has_both_classes(truth: np.ndarray) -> np.ndarray:

@@ -8,7 +8,9 @@ from medsys_plugins.importers.sidecars import named_after
 
 # Audacity never groups digits, so a comma is a decimal mark.
 _TIME = r"[-+]?(?:\d++(?:[.,]\d*+)?|[.,]\d++)(?:[eE][-+]?\d+)?"
-_REGION = re.compile(rf"({_TIME})\s++({_TIME})(?:\s++(.*))?")
+_REGION = re.compile(rf'"?({_TIME})"?\s++"?({_TIME})"?(?:\s++(.*))?')
+_AS_EXPORTED = re.compile(r"^\d+[.,]\d{6}\t\d+[.,]\d{6}\t", re.MULTILINE)
+_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')  # as a spreadsheet saves a cell
 
 
 class AudacityImporter(Importer):
@@ -17,13 +19,15 @@ class AudacityImporter(Importer):
     def recognises(self, head: str) -> bool:
         # Audacity exports an empty track as an empty file.
         first = head.strip().partition("\n")[0].strip()
-        return not first or bool(_REGION.fullmatch(first))
+        return not first or bool(_REGION.fullmatch(first) or _AS_EXPORTED.search(head))
 
     def read(self, path: Path) -> Iterator[Annotation]:
         recordings = named_after(path)
         with path.open(encoding="utf-8-sig") as file:
             for number, line in enumerate(map(str.strip, file), 1):
-                if not line or line.startswith("\\"):  # the frequencies of the label above
+                if not line or line.lstrip('"').startswith(
+                    "\\"
+                ):  # the frequencies of the label above
                     continue
                 if not (region := _REGION.fullmatch(line)):
                     raise MedsysError(
@@ -31,5 +35,7 @@ class AudacityImporter(Importer):
                         "seconds and a label, separated by tabs"
                     )
                 start, end = (float(time.replace(",", ".")) for time in region.group(1, 2))
-                label = (region[3] or "").partition("\t")[0]
+                label = region[3] or ""
+                if quoted := _QUOTED.fullmatch(label):
+                    label = quoted[1].replace('""', '"')
                 yield Annotation(f"line {number}", recordings, label, (start, end))

@@ -70,10 +70,12 @@ def _observations(table: Table, times: np.ndarray) -> Iterator[tuple[list[Clip],
     offsets = table.seconds(_OFFSET) if table.has(_OFFSET) else _offsets_above(table)
     for rows in members.values():
         first = rows[0]
-        if kinds[first] and "media" not in kinds[first].lower():
+        if re.search("live|picture|image", kinds[first], re.IGNORECASE):
             yield [], rows
             continue
-        offset_s = np.nan_to_num(offsets[first])
+        offset_s = offsets[first]
+        if not np.isfinite(offset_s):
+            raise table.error(first, _OFFSET, "the offset is missing")
         if times[first] - offset_s > _A_DATE_S:
             raise _needs_project(table)
         if sources[first]:  # such as "player #1:a.mp4;b.mp4|player #2:c.mp4"

@@ -3,10 +3,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 from urllib.parse import unquote
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
 from medsys.contracts.importers import Annotation, Importer, Omission, Recording
 from medsys.contracts.parameters import Positive
@@ -34,6 +34,13 @@ class _Value(BaseModel):
     polygonlabels: list[str] = []
     choices: list[str] = []
     taxonomy: list[Annotated[list[str], Field(min_length=1)]] = []
+    text: Any = None
+
+    @model_validator(mode="after")
+    def _has_both_ends(self) -> Self:
+        if (self.start is None) != (self.end is None):
+            raise ValueError("a region needs both a start and an end")
+        return self
 
     def region_labels(self) -> list[str]:
         return self.labels + self.timelinelabels + self.rectanglelabels + self.polygonlabels
@@ -112,6 +119,8 @@ class LabelStudioImporter(Importer):
             value = result.value
             if result.type == "videorectangle":
                 yield Omission(place, "tracked boxes are not read")
+                continue
+            if isinstance(value.text, str):  # a span of a transcript, counted in characters
                 continue
             labels = value.region_labels()
             if not labels and result.id not in labelled:  # else these only describe a region

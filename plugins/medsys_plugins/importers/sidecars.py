@@ -6,7 +6,7 @@ from pathlib import Path
 from medsys.contracts.importers import Recording
 
 _TOOL_ENDING = re.compile(
-    r"([-_. ](labels?|annotations?|selections?)|\.(table\.\d|band\.limited|birdnet).*)$",
+    r"([-_. ](labels?|annotations?|selections?|audacity)|\.(table\.\d|band\.limited|birdnet).*)$",
     re.IGNORECASE,
 )
 

@@ -21,7 +21,6 @@ class Container:
         try:
             self.file: InputContainer = av.open(
                 f"file:{path.absolute()}",
-                metadata_errors="replace",
                 options={"protocol_whitelist": "file", "max_pixels": str(MAX_PIXELS)},
             )
         except av.FFmpegError as error:

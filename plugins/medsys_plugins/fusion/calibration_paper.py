@@ -54,7 +54,7 @@ class CalibrationPaperFusion(CurveFusion):
                 for fold in event.usable_folds
             }
             # Equal straight curves stand in where the labels are too few to learn from.
-            straight = np.full((scores.shape[2], self.bins), 1 / self.bins)
+            straight = np.outer(np.less(*self.limits_[:, number]), np.ones(self.bins))
             if kept:
                 rises = np.mean(list(kept.values()), axis=0)
             elif event.is_learnable():

@@ -62,7 +62,7 @@ def fit_axis(scores: np.ndarray, direction: np.ndarray) -> Axis:
     spread = np.where(spread > 0, spread, typical)
     # Small differences between events are kept, since they are mostly information. An event on
     # a scale of its own is pulled to within a factor of two, and two spreads, of the others.
-    unit = spread / np.clip(spread / typical, 0.5, 2)
+    unit = np.clip(typical, spread / 2, spread * 2)
     middle = np.median(centre[counts > 0]) if counts.any() else 0.0
     shift = np.clip(centre - middle, -2 * unit, 2 * unit) / unit
     return Axis(

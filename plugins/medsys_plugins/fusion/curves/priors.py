@@ -30,7 +30,8 @@ def training_offsets(scores: np.ndarray, truth: np.ndarray, relation: Relation) 
         for sign, side in zip((1, -1), sides, strict=True):
             members = side[known, event]
             expected = np.bincount(pattern) * members.mean()
-            excess = (np.bincount(pattern, members) + 1) / (expected + 1)
+            doubt = 1 / (expected + 1)  # a large stratum's own count is trusted, even if it is 0
+            excess = (np.bincount(pattern, members) + doubt) / (expected + doubt)
             offsets[known, event] += sign * np.log(excess)[pattern]
     return np.where(truth >= 0, offsets, IMPOSSIBLE)
 

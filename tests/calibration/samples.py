@@ -1,0 +1,21 @@
+"""Gaussian detectors, whose best fusion is known."""
+
+import numpy as np
+
+STRENGTHS = (2.0, 1.2, 0.8)
+
+
+def binary(seed, items, strengths=STRENGTHS, share=0.2):
+    rng = np.random.default_rng(seed)
+    y = rng.permutation(np.arange(items) < round(share * items)).astype(int)
+    return rng.normal(size=(items, len(strengths))) + np.outer(y, strengths), y
+
+
+def events(seed, items, strengths=STRENGTHS, n_events=4):
+    y = np.eye(n_events, dtype=int)[np.arange(items) % n_events]
+    noise = np.random.default_rng(seed).normal(size=(items, n_events, len(strengths)))
+    return noise + y[..., None] * strengths, y
+
+
+def true_log_ratios(scores, strengths=STRENGTHS):
+    return scores @ strengths - np.dot(strengths, strengths) / 2

@@ -111,7 +111,8 @@ def main() -> None:
     print(
         f"{time.perf_counter() - started_s:.0f} s ({time.process_time() - started_cpu_s:.0f} s of "
         f"CPU), {tracemalloc.get_traced_memory()[1] / 1e9:.2f} GB beyond the input, "
-        f"penalty {classifier.penalty_:.3g}, out-of-fold AUC {roc_auc_score(truth[train], scores):.4f}, "
+        f"penalty {classifier.penalty_:.3g}, "
+        f"out-of-fold AUC {roc_auc_score(truth[train], scores):.4f}, "
         f"test AUC {roc_auc_score(truth[test], classifier.decision_function(vectors[test])):.4f}"
     )
 

@@ -38,7 +38,7 @@ def _nystrom_basis(
     def explicit(block: np.ndarray) -> np.ndarray:
         return series.linear_features(block) if series else np.zeros((len(block), 0))
 
-    rows, by_label = _choose_landmarks(problem.signs > 0, most_landmarks)
+    rows = _choose_landmarks(problem.signs > 0, most_landmarks)
     factor, order = _pivoted_factor(kernel, vectors[rows], explicit(vectors[rows]))
     rows, rank = rows[order], factor.shape[1]
     kept, triangle = rows[:rank], np.asfortranarray(factor[:rank])
@@ -66,30 +66,25 @@ def _nystrom_basis(
             return Expansion(kept, duals, weights[rank:] - landmark_features.T @ duals, intercepts)
         return compact(kernel, vectors, kept, duals, intercepts)
 
-    # A landmark chosen for its label must carry no weight in the fit that holds it out.
+    if len(rows) == len(vectors):
+        return Basis(features, expand)
+    # Labels chose the landmarks, so each must carry no weight in the fit that holds it out.
     barred = [
-        _directions_of(triangle, np.flatnonzero((by_label & out)[kept]), features.shape[1])
+        _directions_of(triangle, np.flatnonzero(out[kept]), features.shape[1])
         for out in problem.held_out
     ]
     return Basis(features, expand, barred)
 
 
-def _choose_landmarks(positive: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the landmarks' rows, and which items were chosen for being positive.
+def _choose_landmarks(positive: np.ndarray, count: int) -> np.ndarray:
+    """Return `count` rows, of which up to three quarters are positives of each event in turn.
 
-    A rare event's examples carry most of its weight, so up to three quarters of the landmarks
-    are positives, dealt to the events in turn.
+    A rare event's examples carry most of its weight in the exact solution.
     """
-    items = positive.shape[1]
-    by_label = np.zeros(items, bool)
-    if count >= items:
-        return np.arange(items), by_label
     turns = np.where(positive, positive.cumsum(axis=1), np.inf).min(axis=0)
-    by_label[np.argsort(turns, kind="stable")[: count * 3 // 4]] = True
-    by_label &= np.isfinite(turns)
-    others = np.flatnonzero(~by_label)
-    others = others[spread_rows(len(others), count - by_label.sum())]
-    return np.concatenate([np.flatnonzero(by_label), others]), by_label
+    first = np.argsort(turns, kind="stable")[: min(count * 3 // 4, np.isfinite(turns).sum())]
+    others = np.setdiff1d(np.arange(len(turns)), first)
+    return np.concatenate([first, others[spread_rows(len(others), count - len(first))]])
 
 
 def _directions_of(triangle: np.ndarray, landmarks: np.ndarray, length: int) -> np.ndarray:

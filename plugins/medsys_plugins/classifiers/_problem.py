@@ -11,6 +11,7 @@ from medsys.contracts.estimators import UNKNOWN
 
 _STEP = 10**0.5
 _MOST_STEPS = 6  # so the penalty lies between 0.001 and 1,000
+_UNMEASURED_PENALTY = 0.3  # with one example per event, say
 _LEAST_GAIN = 0.002  # a smaller relative gain is noise, and weak penalties are slow to fit
 _BIN_EDGES = np.linspace(0, 1, 129)
 
@@ -84,8 +85,10 @@ class Problem:
         """Walk from a penalty of 1 in whichever direction lowers the error, while it does."""
         penalty, best = 1.0, solve(1.0)
         least = self.error(best.scores)
+        if np.isnan(least):
+            return _UNMEASURED_PENALTY, solve(_UNMEASURED_PENALTY)
         for direction in (-1, 1):
-            if np.isnan(least) or penalty != 1:
+            if penalty != 1:
                 break
             for step in range(1, _MOST_STEPS + 1):
                 trial = solve(_STEP ** (direction * step))

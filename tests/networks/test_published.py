@@ -73,6 +73,25 @@ def test_still_frames_are_run_once_but_a_small_intruder_or_a_slow_drift_is_seen(
     assert describe(feature, frames)[:, 0].tolist() == [0, 0, 1, 2, 2]
 
 
+def test_changing_tokens_are_those_that_move_and_share_the_run_of_the_network(monkeypatch):
+    runs = []
+
+    def run(self, pixels):
+        runs.append(np.ones((1, 257, 384), np.float32))
+        runs[-1][0, 7] = pixels.max()
+        return runs[-1]
+
+    monkeypatch.setattr(Network, "run", run)
+    whole, changing = (medsys.create("feature", "dinov2", tokens=t) for t in ("whole", "changing"))
+    pixels = np.ones((3, 224, 224, 3), np.uint8) * np.uint8([50, 100, 150])[:, None, None, None]
+    chunk = Frames(pixels, np.arange(3.0), 0, 10)
+    np.testing.assert_allclose(changing.describe(chunk).values[:, 0], [50, 100, 150], rtol=1e-3)
+    np.testing.assert_allclose(whole.describe(chunk).values[0, [0, 384]], [1, (255 + 50) / 256])
+    assert len(runs) == 3
+    np.testing.assert_allclose(describe(changing, pixels[[0, 0]]), (255 + 50) / 256, rtol=1e-5)
+    assert changing.describe(Frames(pixels[:1], np.zeros(1), 0, 10)) is None
+
+
 @pytest.mark.parametrize("shape", [(1, 1), (2, 700), (90, 33)])
 def test_the_object_bank_takes_any_shape(shape):
     values = describe(prepared("object-bank"), np.zeros((1, *shape, 3), np.uint8))

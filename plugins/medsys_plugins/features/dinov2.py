@@ -1,7 +1,10 @@
 """Appearance, as a self-supervised vision transformer sees it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated
+from functools import lru_cache
+from itertools import chain, pairwise
+from typing import Annotated, Literal
 
 import numpy as np
 from annotated_types import Interval, MultipleOf
@@ -13,18 +16,24 @@ from medsys_plugins.networks.feature import NetworkFeature
 from medsys_plugins.networks.store import Network
 
 _PATCH = 14
+_LEAST_CHANGE = 1e-3  # in a still scene, all patches weigh the same
 
 
 @dataclass
 class Dinov2Feature(NetworkFeature[Frames]):
-    """Class token and mean patch token of DINOv2-small (Oquab et al. 2024).
+    """DINOv2-small's view of each frame, or of what changes in it (Oquab et al. 2024).
 
-    Frames are squeezed to `size` x `size`. A frame takes the descriptor of the last one that was
-    run in its chunk if no patch differs from it by more than `still_levels` of 255 on average.
+    Frames are squeezed to `size` x `size`. With `tokens="whole"`, a descriptor is the class token
+    and the mean patch token. With "changing", it is the mean patch token weighted by each patch's
+    squared change from the frames before and after: what moves, without the scene behind it.
+
+    A frame takes the tokens of the last one that was run in its chunk if no patch differs from it
+    by more than `still_levels` of 255 on average.
     """
 
     keep = True
 
+    tokens: Literal["whole", "changing"] = "whole"
     every_s: Positive = 1.0
     size: Annotated[int, Interval(ge=28, le=1036), MultipleOf(_PATCH)] = 224
     still_levels: NonNegative = 3.0
@@ -38,15 +47,48 @@ class Dinov2Feature(NetworkFeature[Frames]):
     def network(self) -> Network:
         return Network(DINOV2, "dinov2", (self.size,), self.int8)
 
-    def describe(self, chunk: Frames) -> Descriptors:
-        rows = []
-        last_run = None
-        for frame in chunk.pixels:
-            if last_run is None or _largest_change(frame, last_run) > self.still_levels:
-                tokens = self.network.run(pixels=frame[None])[0]
-                row, last_run = np.concatenate([tokens[0], tokens[1:].mean(axis=0)]), frame
-            rows.append(row)
-        return Descriptors(np.stack(rows), chunk.times_s)
+    def describe(self, chunk: Frames) -> Descriptors | None:
+        if self.tokens == "changing" and len(chunk.pixels) < 2:
+            return None
+        values = _describe(_Same(chunk), self.network, self.still_levels)[self.tokens]
+        return Descriptors(values, chunk.times_s)
+
+
+@dataclass(frozen=True, eq=False)
+class _Same:
+    """A key that equals only those of the very same chunk."""
+
+    chunk: Frames
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and other.chunk is self.chunk
+
+    def __hash__(self) -> int:
+        return id(self.chunk)
+
+
+@lru_cache(maxsize=1)
+def _describe(key: _Same, network: Network, still_levels: float) -> dict[str, np.ndarray]:
+    """Return both kinds of descriptor, so that two detectors share one run of the network."""
+    whole, changing = [], []
+    frames = _run_frames(key.chunk.pixels, network, still_levels)
+    before = 0.0
+    for tokens, following in pairwise(chain(frames, [None])):
+        assert tokens is not None
+        patches = tokens[1:]
+        after = np.square((tokens if following is None else following)[1:] - patches).mean(axis=1)
+        weights, before = before + after + _LEAST_CHANGE, after
+        whole.append(np.concatenate([tokens[0], patches.mean(axis=0)]))
+        changing.append(weights @ patches / weights.sum())
+    return {"whole": np.stack(whole), "changing": np.stack(changing)}
+
+
+def _run_frames(pixels: np.ndarray, network: Network, still_levels: float) -> Iterator[np.ndarray]:
+    last_run = None
+    for frame in pixels:
+        if last_run is None or _largest_change(frame, last_run) > still_levels:
+            tokens, last_run = network.run(pixels=frame[None])[0], frame
+        yield tokens
 
 
 def _largest_change(first: np.ndarray, second: np.ndarray) -> float:

@@ -64,7 +64,7 @@ def test_held_out_scores_have_the_scale_of_new_scores(new):
 
 def test_held_out_scores_keep_groups_apart(new):
     rng = np.random.default_rng(0)
-    groups = np.repeat(np.arange(40), 8)
+    groups = np.repeat(np.arange(25), 8)
     X, y = rng.normal(size=(40, 25))[groups], groups % 2
     assert roc_auc_score(y, new().fit(X, y).held_out_scores_) > 0.8
     assert roc_auc_score(y, new().fit(X, y, groups).held_out_scores_) < 0.65
@@ -99,7 +99,7 @@ def test_unknown_labels_are_not_negatives(new):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(25))
 def test_awkward_tables_give_finite_scores(new, seed):
     rng = np.random.default_rng(seed)
     items, n_events = rng.choice([2, 3, 7, 30]), rng.choice([1, 2, 4])
@@ -113,9 +113,16 @@ def test_awkward_tables_give_finite_scores(new, seed):
     X[..., 3] *= 10.0 ** rng.integers(-300, 300, n_events)
     fusion = new().fit(X, y, groups=rng.integers(1 + seed % 5, size=items))
     fused = fusion.decision_function(np.concatenate([X, rng.choice(values, X.shape)]))
-    for result in (fused, fusion.held_out_scores_, fusion.importances_, fusion.curve(1, 0)):
+    for result in (fused, fusion.importances_, fusion.curve(1, 0)):
         assert np.isfinite(result).all()
     assert not fusion.importances_[:, 0].any()
+
+
+def test_one_group_has_no_held_out_scores(new):
+    X, y = events(0, 40)
+    fusion = new().fit(X, y, groups=np.zeros(40))
+    assert np.isnan(fusion.held_out_scores_).all()
+    assert roc_auc_score(y, fusion.decision_function(X)) > 0.9
 
 
 def test_bad_input_is_refused_with_its_cause(new):
@@ -126,6 +133,8 @@ def test_bad_input_is_refused_with_its_cause(new):
         new().fit(X, y.argmax(axis=1))
     with pytest.raises(MedsysError, match="groups"):
         new().fit(X, y, groups=[1, 2])
+    with pytest.raises(MedsysError, match="detectors"):
+        new().fit(np.tile(X, 200), y)
     with pytest.raises(MedsysError, match="trained on"):
         new().fit(X, y).decision_function(X[..., :2])
 

@@ -2,11 +2,10 @@
 
 import numpy as np
 import pytest
-from scipy.optimize import minimize, nnls
-from scipy.special import logsumexp
-
 from medsys_plugins.fusion.curves import pairwise, quadratic
 from medsys_plugins.fusion.curves.likelihood import Likelihood, log_odds
+from scipy.optimize import minimize, nnls
+from scipy.special import logsumexp
 
 BINS = 7
 

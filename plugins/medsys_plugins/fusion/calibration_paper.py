@@ -8,12 +8,13 @@ import numpy as np
 
 from medsys.contracts.parameters import Count, Positive
 from medsys.data.folds import make_folds
-from medsys_plugins.fusion.curves.base import CurveFusion
+from medsys_plugins.fusion.curves.base import CurveFusion, ScoreError
 from medsys_plugins.fusion.curves.pairwise import PairwiseHinge, node_matrix, node_values
 from medsys_plugins.fusion.curves.ranking import auc
 
 _COSTS = (1.0, 10.0, 100.0, 1e3, 1e4)
 _LEAST_TRIALS = 5
+_MOST_RISES = 2000  # a Newton step takes their number cubed
 
 
 @dataclass(eq=False, repr=False)
@@ -38,6 +39,11 @@ class CalibrationPaperFusion(CurveFusion):
     def _fit(
         self, scores: np.ndarray, truth: np.ndarray, groups: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
+        if scores.shape[2] * self.bins > _MOST_RISES:
+            raise ScoreError(
+                f"{scores.shape[2]} detectors x {self.bins} bins is past the limit of "
+                f"{_MOST_RISES}; set fewer bins"
+            )
         rng = np.random.default_rng(self.random_state)
         folds = make_folds(truth, groups, self.folds, self.random_state)
         events = [
@@ -47,23 +53,21 @@ class CalibrationPaperFusion(CurveFusion):
         self.c_ = self.c or self._choose_cost(events, rng)
         self.values_ = np.empty((*scores.shape[1:], self.bins + 1))
         self.offsets_ = np.empty(len(events))
-        held_out = np.empty(truth.shape)
+        held_out = np.full(truth.shape, np.nan)
         for number, event in enumerate(events):
             kept = {
                 fold: event.best_iterate(fold, self._iterates(event.problem(fold), self.c_, rng))[0]
                 for fold in event.usable_folds
             }
-            # Equal straight curves stand in where the labels are too few to learn from.
-            straight = np.outer(np.less(*self.limits_[:, number]), np.ones(self.bins))
             if kept:
                 rises = np.mean(list(kept.values()), axis=0)
             elif event.is_learnable():
                 *_, rises = self._iterates(event.problem(), self.c_, rng)
-            else:
-                rises = straight
+            else:  # equal straight curves stand in for an event without examples
+                rises = np.outer(np.less(*self.limits_[:, number]), np.ones(self.bins))
             self.values_[number], self.offsets_[number] = event.scaled(rises)
-            for fold in np.unique(folds):
-                values, offset = event.scaled(kept.get(fold, straight))
+            for fold, rises in kept.items():
+                values, offset = event.scaled(rises)
                 rows = folds == fold
                 held_out[rows, number] = _add_curves(event.positions[rows], values) + offset
         return self.values_[..., -1] - self.values_[..., 0], held_out

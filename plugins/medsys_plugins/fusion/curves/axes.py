@@ -10,6 +10,7 @@ _LARGEST = 1e150  # infinities are clipped to this, whose square is still finite
 _LINEAR_SPREADS = 4.0  # beyond this many spreads from the centre, the axis turns logarithmic
 _MOST_SPREADS = 1e6
 _CONVINCING_Z = 2.5
+_REVERSING_Z = 2.0
 REACH = float(_LINEAR_SPREADS * np.arcsinh(_MOST_SPREADS / _LINEAR_SPREADS))
 """No score lies further from 0 on an axis."""
 
@@ -39,10 +40,10 @@ def directions(scores: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.nd
     own, pooled = lead / np.sqrt(variance), lead.sum(axis=0) / np.sqrt(variance.sum(axis=0))
     # The largest of many events' z-values is large by chance alone.
     chance = np.sqrt(_CONVINCING_Z**2 + 2 * np.log(len(own))) + 0.5
-    common = np.where(pooled < 0, -1, 1)
+    common = np.where(pooled < -_REVERSING_Z, -1, 1)
     # With few labels nothing is convincing, so the bar drops to keep the better detectors.
     bar = min(_CONVINCING_Z, 0.5 * np.abs(pooled).max())
-    useful = (np.abs(pooled) > max(bar, 1e-3)) | (np.abs(own) > chance).any(axis=0)
+    useful = (pooled * common > max(bar, 1e-3)) | (np.abs(own) > chance).any(axis=0)
     return np.where(own * common < -chance, -common, common), useful
 
 

@@ -9,7 +9,7 @@ from scipy.linalg import block_diag
 from medsys_plugins.fusion.curves import axes
 from medsys_plugins.fusion.curves.likelihood import Likelihood, Relation, later_rivals
 from medsys_plugins.fusion.curves.pairwise import node_values
-from medsys_plugins.fusion.curves.priors import IMPOSSIBLE, training_offsets
+from medsys_plugins.fusion.curves.priors import training_offsets
 
 # Prior variances, relative to that of a curve that is straight on the detector's axis.
 _RANK_VARIANCE = 0.3  # straight in normal scores
@@ -19,6 +19,7 @@ _EVENT_BIAS_PRECISION = 0.3
 _COMMON_BIAS_PRECISION = 0.01
 _TIE_BREAK = 1e-3
 _BINS = (8, 20)
+_RISES_BUDGET = 400  # very many detectors get fewer bins each
 
 
 class Curve(TypedDict):
@@ -59,7 +60,7 @@ class _Basis:
 
 
 class Learner:
-    """The training problem. Parameters are every detector's rises, then the biases."""
+    """The training problem. Its parameters have a row per event: all rises, then a bias."""
 
     def __init__(self, scores: np.ndarray, truth: np.ndarray, relation: Relation) -> None:
         self._relation, self._positive = relation, truth == 1
@@ -67,6 +68,7 @@ class Learner:
         direction, useful = axes.directions(scores, truth)
         rarer = min((truth == 1).sum(), (truth == 0).sum())
         n_bins = int(np.clip(np.sqrt(rarer) / 2, *_BINS))
+        n_bins = max(2, min(n_bins, _RISES_BUDGET // max(useful.sum(), 1)))
         self._bases = [
             _fit_basis(int(k), scores[..., k], truth, direction[:, k], n_bins)
             for k in np.flatnonzero(useful)
@@ -76,28 +78,29 @@ class Learner:
         self._precision = block_diag(np.empty((0, 0)), *(basis.precision for basis in self._bases))
 
     def shared(self, variance: float, start: np.ndarray | None = None) -> np.ndarray:
-        """Return one set of rises for all events, and each event's bias."""
-        events = self._positive.shape[1]
+        """Return the parameters under which all events have the same rises."""
+        size, events = self._ends[-1], self._positive.shape[1]
         common = np.full((events, events), 1 / events)
         biases = _EVENT_BIAS_PRECISION * (np.eye(events) - common) + _COMMON_BIAS_PRECISION * common
         if start is None:
             start = np.concatenate([*(basis.straight for basis in self._bases), np.zeros(events)])
             start *= 2 / max(len(self._bases), 1)
+        else:
+            start = _joined(start)
         precision = block_diag(self._precision / variance, biases)
-        return self._likelihood().maximise(np.zeros(len(start)), precision, start)
+        found = self._likelihood().maximise(np.zeros(len(start)), precision, start)
+        return np.column_stack([np.tile(found[:size], (events, 1)), found[size:]])
 
     def refined(self, shared: np.ndarray, variance: float) -> np.ndarray:
-        """Return each event's own rises and bias (events, rises + 1), drawn to the shared ones."""
-        size, events = self._ends[-1], self._positive.shape[1]
-        own = np.column_stack([np.tile(shared[:size], (events, 1)), shared[size:]])
+        """Refit each event in turn against its rivals, under a prior centred on `shared`."""
         if not variance:
-            return own
-        whole = self._likelihood()
+            return shared
+        own, whole = shared.copy(), self._likelihood()
         precision = block_diag(self._precision / variance, 2 * _EVENT_BIAS_PRECISION)
         competing = self._relation != "independent"
-        later = later_rivals(whole.logits(shared), self._relation)
-        earlier = np.full((len(later), 1), IMPOSSIBLE * 10)
-        for event in range(events):
+        later = later_rivals(whole.logits(_joined(shared)), self._relation)
+        earlier = np.full((len(later), 1), -np.inf)
+        for event in range(len(own)):
             only = slice(event, event + 1)
             rivals = np.logaddexp(earlier, later[:, only]) if competing else 0
             design = np.ascontiguousarray(whole.design[:, only])
@@ -107,11 +110,11 @@ class Learner:
             earlier = np.logaddexp(earlier, part.logits(own[event]) + rivals)
         return own
 
-    def curves(self, own: np.ndarray) -> list[Curve]:
-        """Turn the result of `refined` into curves, leaving out those that are flat."""
+    def curves(self, parameters: np.ndarray) -> list[Curve]:
+        """Turn parameters into curves, leaving out those that are flat."""
         curves = []
         for basis, start, end in zip(self._bases, self._ends, self._ends[1:], strict=False):
-            if not (rises := own[:, start:end]).any():
+            if not (rises := parameters[:, start:end]).any():
                 continue
             # A slight slope everywhere, even outside the training range, keeps scores untied.
             nodes = np.r_[-axes.REACH - 1, basis.nodes, axes.REACH + 1]
@@ -139,6 +142,10 @@ class Learner:
             np.subtract(ramps, basis.neutral, out=design[..., start:end])
             design[np.isnan(basis.positions), start:end] = 0
         return Likelihood(design, self._positive, self._offsets, self._relation)
+
+
+def _joined(shared: np.ndarray) -> np.ndarray:
+    return np.r_[shared[0, :-1], shared[:, -1]]
 
 
 def _ramps(positions: np.ndarray, n_bins: int) -> np.ndarray:

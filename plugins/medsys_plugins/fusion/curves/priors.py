@@ -4,8 +4,7 @@ import numpy as np
 
 from medsys_plugins.fusion.curves.likelihood import Relation
 
-IMPOSSIBLE = -100.0
-"""An offset that takes an unknown label out of the likelihood."""
+_IMPOSSIBLE = -100.0  # an offset that takes an unknown label out of the likelihood
 
 
 def prior_logits(truth: np.ndarray, relation: Relation) -> np.ndarray:
@@ -33,7 +32,7 @@ def training_offsets(scores: np.ndarray, truth: np.ndarray, relation: Relation) 
             doubt = 1 / (expected + 1)  # a large stratum's own count is trusted, even if it is 0
             excess = (np.bincount(pattern, members) + doubt) / (expected + doubt)
             offsets[known, event] += sign * np.log(excess)[pattern]
-    return np.where(truth >= 0, offsets, IMPOSSIBLE)
+    return np.where(truth >= 0, offsets, _IMPOSSIBLE)
 
 
 def balanced_sample(truth: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:

@@ -2,16 +2,22 @@
 
 from dataclasses import dataclass
 from math import gcd
-from typing import Annotated, Literal
+from typing import Literal
 
 import cv2
 import numba
 import numpy as np
-from annotated_types import Ge, Le
 
 from medsys.contracts.parameters import Positive
 from medsys_plugins.features.orientations import BINS, direction_histograms, gradients
-from medsys_plugins.features.patches import PatchFeature, Pixels, Size, at_least, grid_positions
+from medsys_plugins.features.patches import (
+    PatchFeature,
+    Pixels,
+    Scales,
+    Size,
+    at_scales,
+    grid_positions,
+)
 
 CELLS = 4
 LENGTH = CELLS * CELLS * BINS
@@ -20,6 +26,7 @@ CONTRAST_FLOOR = 0.004  # weaker gradients are mostly noise, and are not scaled 
 SMOOTHING_PER_CELL = 1 / 6
 
 _OPPONENT = np.array([[1, -1, 0], [1, 1, -2], [1, 1, 1]]) / np.sqrt([[2], [6], [3]]) / 255
+_COSINES = np.cos(np.arange(BINS) * 2 * np.pi / BINS).astype(np.float32)
 _FALL_OFF = np.exp(-0.5 * ((np.arange(CELLS) - (CELLS - 1) / 2) / (CELLS / 2)) ** 2)
 _WINDOW = np.outer(_FALL_OFF, _FALL_OFF).repeat(BINS).astype(np.float32)
 
@@ -31,20 +38,24 @@ class ColorSiftFeature(PatchFeature):
     A patch has 4 x 4 cells of `cell` pixels, and one starts every `step` pixels. Each further
     one of `scales` halves the picture's area. The Gaussian window weighs whole cells, so that
     patches share them. `root` takes square roots (RootSIFT; Arandjelovic and Zisserman, 2012).
+    `mirror` flips patches that are brighter on the left, so that left and right look alike (after
+    Xie et al., 2015).
     """
 
     space: Literal["opponent", "c"] = "opponent"
     step: Pixels = 6
     cell: Pixels = 6
-    scales: Annotated[int, Ge(1), Le(8)] = 1
+    scales: Scales = 4
     root: bool = True
+    mirror: bool = True
     size: Size = 256
     every_s: Positive = 1.0
 
     def describe_picture(self, rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         spacing = gcd(self.step, self.cell)
+        step, cell = self.step // spacing, self.cell // spacing
         span = (CELLS - 1) * self.cell
-        pictures = [at_least(_shrunk(rgb, scale), span + 1) for scale in range(self.scales)]
+        pictures = at_scales(rgb, self.scales, span + 1)
         grids = [
             tuple((side - 1 - span) // self.step + 1 for side in picture.shape[:2])
             for picture in pictures
@@ -57,8 +68,8 @@ class ColorSiftFeature(PatchFeature):
         values = np.empty((ends[-1], 3 * LENGTH), np.float32)
         for picture, grid, rows in zip(pictures, grids, np.split(values, ends[:-1]), strict=True):
             cells = np.stack([self._cells(plane, spacing) for plane in self._channels(picture)])
-            patches = rows.reshape(*grid, 3, LENGTH)
-            _assemble(cells, self.step // spacing, self.cell // spacing, self.root, patches)
+            flipped = _leans_left(cells[-1], step, cell) if self.mirror else np.zeros(grid, bool)
+            _assemble(cells, step, cell, flipped, self.root, rows.reshape(*grid, 3, LENGTH))
         return values, np.concatenate(positions)
 
     def _channels(self, rgb: np.ndarray) -> list[np.ndarray]:
@@ -78,13 +89,18 @@ class ColorSiftFeature(PatchFeature):
         return cv2.sepFilter2D(nodes, -1, triangle, triangle, borderType=cv2.BORDER_CONSTANT)
 
 
-def _shrunk(rgb: np.ndarray, halvings: int) -> np.ndarray:
-    height, width = (max(1, round(side * 0.5 ** (halvings / 2))) for side in rgb.shape[:2])
-    return cv2.resize(rgb, (width, height), interpolation=cv2.INTER_AREA)
+def _leans_left(intensity: np.ndarray, step: int, cell: int) -> np.ndarray:
+    """Return whether each patch's gradients, summed, point left."""
+    span = (CELLS - 1) * cell
+    rightward = intensity @ _COSINES
+    down = sum(rightward[y : y - span or None : step] for y in range(0, span + 1, cell))
+    return np.less(sum(down[:, x : x - span or None : step] for x in range(0, span + 1, cell)), 0)
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _assemble(cells: np.ndarray, step: int, cell: int, root: bool, patches: np.ndarray) -> None:
+def _assemble(
+    cells: np.ndarray, step: int, cell: int, flipped: np.ndarray, root: bool, patches: np.ndarray
+) -> None:
     """Fill patches (rows, columns, channels, LENGTH); `step` and `cell` count lattice nodes."""
     for row in range(patches.shape[0]):
         for column in range(patches.shape[1]):
@@ -92,11 +108,16 @@ def _assemble(cells: np.ndarray, step: int, cell: int, root: bool, patches: np.n
                 patch = patches[row, column, channel]
                 for down in range(CELLS):
                     for across in range(CELLS):
-                        node = cells[
-                            channel, row * step + down * cell, column * step + across * cell
-                        ]
-                        for direction in range(BINS):
-                            patch[(down * CELLS + across) * BINS + direction] = node[direction]
+                        y, x = row * step + down * cell, column * step + across * cell
+                        node = cells[channel, np.uintp(y), np.uintp(x)]
+                        if flipped[row, column]:
+                            first = (down * CELLS + CELLS - 1 - across) * BINS
+                            for direction in range(BINS):
+                                patch[first + direction] = node[(BINS // 2 - direction) % BINS]
+                        else:
+                            first = (down * CELLS + across) * BINS
+                            for direction in range(BINS):
+                                patch[first + direction] = node[direction]
                 energy = np.float32(1e-30)
                 for index in range(len(patch)):
                     patch[index] *= _WINDOW[index]

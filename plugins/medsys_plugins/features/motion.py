@@ -15,6 +15,7 @@ from medsys_plugins.features.spans import TICK_S, TICKS, span_need, spans
 # Lengths are pixels of the flow; speeds are picture sizes per second.
 SEED_STEP = 3
 CELL = 4
+MARGIN = 2  # the flow is unreliable where the scene leaves the picture
 LEAST_SPEED = 0.02
 SPEED_UNIT = 0.03  # speeds well above this are compared by ratio, and below it by difference
 HISTOGRAM_FLOOR = 0.05
@@ -75,6 +76,8 @@ class _Motion:
             points = points + flow.sample(self.shifts[pair], points)
         velocities = np.stack(steps).view(np.complex64)[..., 0]
         moving = np.abs(velocities).mean(axis=0) >= LEAST_SPEED
+        ends = points.reshape(-1, 2)
+        moving &= ((ends >= MARGIN) & (ends <= self.extent - 1 - MARGIN)).all(axis=1)
         if not moving.any():
             return np.zeros((1, LENGTH), np.float32), np.full((1, 2), 0.5, np.float32)
         paths = np.stack(path)[:, moving]

@@ -6,7 +6,6 @@ from typing import Annotated
 import cv2
 import numpy as np
 from annotated_types import Ge, Le
-from numpy.lib.stride_tricks import sliding_window_view
 
 from medsys.contracts.features import Descriptors, Feature, FrameNeed, Frames
 
@@ -14,6 +13,7 @@ Size = Annotated[int, Ge(32), Le(2048)]
 """The side in pixels of a square with the area to which frames are scaled."""
 
 Pixels = Annotated[int, Ge(1), Le(64)]
+Scales = Annotated[int, Ge(1), Le(8)]
 
 
 class PatchFeature(Feature[Frames]):
@@ -39,10 +39,10 @@ def in_order(times_s: np.ndarray, described: list[tuple[np.ndarray, np.ndarray]]
     """Join the descriptors and positions of several moments."""
     values, positions = zip(*described, strict=True)
     times_s = np.repeat(times_s, [len(rows) for rows in values])
-    return Descriptors(joined(values), times_s, joined(positions))
+    return Descriptors(_joined(values), times_s, _joined(positions))
 
 
-def joined(arrays: tuple[np.ndarray, ...]) -> np.ndarray:
+def _joined(arrays: tuple[np.ndarray, ...]) -> np.ndarray:
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
 
@@ -54,6 +54,18 @@ def at_least(pixels: np.ndarray, side: int, axes: tuple[int, int] = (0, 1)) -> n
     return np.pad(pixels, padding, mode="edge") if np.any(padding) else np.ascontiguousarray(pixels)
 
 
+def at_scales(rgb: np.ndarray, scales: int, least_side: int) -> list[np.ndarray]:
+    """Return the picture and smaller copies, each with half the area of the one before."""
+    pictures = [rgb]
+    for scale in range(1, scales):
+        source = pictures[max(0, scale - 2)]  # halving both sides is OpenCV's fast case
+        factor, method = (0.5**0.5, cv2.INTER_LINEAR) if scale == 1 else (0.5, cv2.INTER_AREA)
+        height, width = (max(1, int(side * factor)) for side in source.shape[:2])
+        whole = source if scale == 1 else source[: 2 * height, : 2 * width]
+        pictures.append(cv2.resize(whole, (width, height), interpolation=method))
+    return [at_least(picture, least_side) for picture in pictures]
+
+
 def grid_positions(
     counts: tuple[int, ...], step: float, first: float, shape: tuple[int, ...]
 ) -> np.ndarray:
@@ -62,19 +74,3 @@ def grid_positions(
     positions[..., 0] = (first + step * np.arange(counts[1])) / shape[1]
     positions[..., 1] = (first + step * np.arange(counts[0])[:, None]) / shape[0]
     return positions.reshape(-1, 2)
-
-
-def blocks_of_cells(
-    cells: np.ndarray, side: int, cell_pixels: int, shape: tuple[int, ...]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Join each square of side x side cells, out of (rows, columns, values), into a descriptor."""
-    blocks = sliding_window_view(cells, (side, side), axis=(0, 1)).transpose(0, 1, 3, 4, 2)
-    positions = grid_positions(blocks.shape, cell_pixels, side * cell_pixels / 2, shape)
-    return np.ascontiguousarray(blocks, np.float32).reshape(len(positions), -1), positions
-
-
-def cell_means(picture: np.ndarray, cell: int) -> np.ndarray:
-    """Average (height, width, values) over whole square cells."""
-    rows, columns = picture.shape[0] // cell, picture.shape[1] // cell
-    whole = picture[: rows * cell, : columns * cell]
-    return cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA)

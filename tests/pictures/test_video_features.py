@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+from medsys_plugins.features.hog3d import NORMALS
+from medsys_plugins.features.motion import KINEMATICS, SPEED_UNIT
+from pictures import references
+from pictures.scenes import clip, texture
+
+from medsys.contracts.features import Frames
+from medsys.registry import create
+
+NAMES = ["hog3d", "motion"]
+TEN_A_SECOND = np.arange(7) / 10
+
+
+def describe(name, chunk, **settings):
+    return create("feature", name, **settings).describe(chunk)
+
+
+def typical(chunk):
+    """Return the speed, change of speed, and straightness (0 to 1) in the square's middle."""
+    first = describe("motion", chunk).between(0, 0.1)
+    values = np.median(first.values[(abs(first.positions - 0.46) < 0.08).all(axis=1)], axis=0)
+    return SPEED_UNIT * np.expm1(values[2]), SPEED_UNIT * np.expm1(values[8]), values[13] / 2
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_one_frame_has_no_motion(name):
+    assert describe(name, clip([0])) is None
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("shape", [(1, 1), (2, 3000), (3000, 1), (33, 47), (40, 640), (640, 40)])
+def test_any_shape_and_content_gives_finite_descriptors(name, shape):
+    noise = np.random.default_rng(0).integers(256, size=(3, *shape), dtype=np.uint8)
+    cut = np.stack([noise[0] * 0, noise[0] * 0 + 255, noise[0]])
+    for video in [noise, noise * 0, cut]:
+        described = describe(name, Frames(video, np.array([0, 0.099, 0.1]), 0, 10))
+        assert described.values.dtype == np.float32
+        assert len(described) == len(described.times_s) == len(described.positions) > 0
+        assert np.isfinite(described.values).all()
+        assert ((described.positions > 0) & (described.positions < 1)).all()
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("gap_s", [0.1, 0.12, 1.0])
+def test_every_half_second_is_described_at_any_frame_rate(name, gap_s):
+    times_s = 10.03 + np.arange(0, 3.1, gap_s)
+    video = np.stack([texture(32, 32, seed=seed) for seed in range(len(times_s))])
+    described = describe(name, Frames(video, times_s, 10, 12))
+    assert (np.diff(described.times_s) >= 0).all()
+    assert set(described.times_s // 0.5 / 2) == {10, 10.5, 11, 11.5}
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_chunks_with_their_context_equal_one_long_chunk(name):
+    times_s = np.arange(25) / 10
+    video = clip(times_s, thing=lambda t: (0.1 * np.sin(4 * t), 0), size=64).pixels
+    feature = create("feature", name)
+    parts = []
+    for start_s in (0, 1):
+        rows = (times_s >= start_s) & (times_s < start_s + 1 + feature.need.context_s)
+        parts.append(
+            feature.describe(Frames(video[rows], times_s[rows], start_s, start_s + 1)).values
+        )
+    whole = feature.describe(Frames(video, times_s, 0, 2))
+    np.testing.assert_array_equal(np.concatenate(parts), whole.values)
+
+
+@pytest.mark.parametrize(("cells", "blocks"), [(2, 3), (3, 1)])
+def test_hog3d_matches_the_plain_reference(cells, blocks):
+    times_s = np.array([0, 0.12, 0.2, 0.32, 0.52, 0.6])
+    video = np.moveaxis(texture(14, 19, 6), 2, 0).copy()
+    video[:, :6, :6] = 9
+    values = describe("hog3d", Frames(video, times_s, 0, 10), cells=cells, blocks=blocks).values
+    expected = [
+        references.hog3d(video, times_s, start_s, left, top, cells, blocks, NORMALS)
+        for start_s in (0, 0.25)
+        for top in range(0, 14 - 2 * blocks * cells, 2 * blocks)
+        for left in range(0, 19 - 2 * blocks * cells, 2 * blocks)
+    ]
+    np.testing.assert_allclose(values, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("size", [120, 160, 240])
+@pytest.mark.parametrize(
+    "times_s", [TEN_A_SECOND, [0, 0.12, 0.2, 0.32, 0.4, 0.52], [0, 0.2, 0.4, 0.6]]
+)
+def test_speed_is_in_picture_sizes_per_second(size, times_s):
+    speed, change, straightness = typical(clip(times_s, lambda t: (0.16 * t, 0.12 * t), size=size))
+    assert speed == pytest.approx(0.2, rel=0.2)
+    assert change < 0.06
+    assert straightness > 0.95
+
+
+def test_shaking_differs_from_gliding():
+    _, change, straightness = typical(
+        clip(TEN_A_SECOND, lambda t: (0.01 * np.cos(10 * np.pi * t), 0))
+    )
+    assert change > 0.2
+    assert straightness < 0.3
+
+
+def test_a_still_scene_gives_zeros_and_is_not_missing():
+    np.testing.assert_array_equal(describe("motion", clip(TEN_A_SECOND)).values, np.zeros((2, 111)))
+
+
+def test_the_cameras_motion_is_removed():
+    def pan(time_s):
+        return 0.3 * time_s, 0.1 * time_s
+
+    moving = clip(TEN_A_SECOND, lambda t: (0, 0.2 * t), pan)
+    described = describe("motion", moving)
+    assert typical(moving)[0] == pytest.approx(0.2, rel=0.2)
+    assert len(describe("motion", clip(TEN_A_SECOND, camera=pan))) < 0.1 * len(described)
+    flow_histogram = described.values[:, KINEMATICS:].reshape(-1, 3, 8)[:, 0].mean(axis=0)
+    assert flow_histogram.argmax() == 2  # a quarter turn from rightward is downward

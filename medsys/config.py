@@ -1,0 +1,190 @@
+"""Which detectors and which fusion to use: presets, TOML files and `--set`."""
+
+import copy
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from medsys.errors import MedsysError, UsageError, unknown_name
+from medsys.registry import KINDS, Spec, create
+
+ConfigSource = str | Path | Mapping[str, Any]
+"""A preset's name, a TOML file, or the table that such a file would hold."""
+
+_VIEW_KEYS = ("feature", "encoder", "kernel")
+_DETECTOR_KEYS = ("feature", "encoder", "views", "combiner", "classifier", "enabled")
+_DEFAULT_KERNEL = "rbf"
+
+
+@dataclass(frozen=True)
+class ViewConfig:
+    feature: Spec
+    encoder: Spec
+    kernel: Spec
+    """Used when the view is combined with others."""
+
+
+@dataclass(frozen=True)
+class DetectorConfig:
+    views: dict[str, ViewConfig]
+    classifier: dict[str, Any]
+    combiner: Spec
+
+
+@dataclass(frozen=True)
+class Config:
+    name: str
+    detectors: dict[str, DetectorConfig]
+    fusion: Spec
+
+    @property
+    def views(self) -> dict[str, ViewConfig]:
+        return {name: view for one in self.detectors.values() for name, view in one.views.items()}
+
+
+def presets() -> dict[str, Any]:
+    found = files("medsys_presets").iterdir()
+    return {file.name.removesuffix(".toml"): file for file in found if file.name.endswith(".toml")}
+
+
+def load_config(source: ConfigSource = "default", settings: Sequence[str] = ()) -> Config:
+    """Read a configuration, apply "KEY=VALUE" settings, and check every part that it names."""
+    name = "custom" if isinstance(source, Mapping) else str(source)
+    table = _read(source, Path(), ())
+    for setting in settings:
+        table = _merge(table, _anchor(_parse_setting(setting), Path()))
+    try:
+        return _build(name, table)
+    except UsageError as error:
+        raise UsageError(f"config {name}: {error}") from None
+
+
+def _read(source: ConfigSource, folder: Path, parents: tuple[Path, ...]) -> dict[str, Any]:
+    if isinstance(source, Mapping):
+        table = dict(source)
+    elif isinstance(source, str) and source in presets():
+        table = tomllib.loads(presets()[source].read_text(encoding="utf-8"))
+    else:
+        path = folder / source
+        if not path.suffix and not path.exists():
+            raise unknown_name("preset", str(source), presets())
+        if path.resolve() in parents:
+            raise MedsysError(f"{path}: it extends itself")
+        try:
+            table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except (ValueError, RecursionError) as error:
+            raise MedsysError(f"{path}: not valid TOML: {error}") from None
+        folder, parents = path.parent, (*parents, path.resolve())
+    base = table.pop("extends", {})
+    if base != {} and not isinstance(base, str):
+        raise UsageError(f"config {source}: extends must name a preset or a file")
+    return _merge(_read(base, folder, parents) if base else {}, _anchor(table, folder))
+
+
+def _anchor(value: Any, folder: Path, key: str = "") -> Any:
+    """Write each part as a table, and make each `file` absolute."""
+    if isinstance(value, Mapping):
+        return {inner: _anchor(item, folder, inner) for inner, item in value.items()}
+    if isinstance(value, list):
+        return [_anchor(item, folder) for item in value]
+    if isinstance(value, str) and key == "file":
+        return str((folder / value).absolute())
+    return {"name": value} if isinstance(value, str) and key in KINDS else value
+
+
+def _merge(base: Any, change: Any) -> Any:
+    """Merge tables key by key. Naming another plugin drops the old one's parameters."""
+    if not (isinstance(base, dict) and isinstance(change, dict)):
+        return copy.deepcopy(change)
+    if "name" in change and change["name"] != base.get("name"):
+        base = {}
+    return base | {key: _merge(base.get(key), value) for key, value in change.items()}
+
+
+def _parse_setting(setting: str) -> dict[str, Any]:
+    path, equals, text = setting.partition("=")
+    if not equals or not path.strip():
+        raise UsageError(f"--set takes KEY=VALUE, such as fusion=mean, not {setting!r}")
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        value = text.strip()  # a bare word
+    for key in reversed(path.strip().split(".")):
+        value = {key: value}
+    return value
+
+
+def _build(name: str, table: dict[str, Any]) -> Config:
+    _check_table(table, ("detectors", "fusion", "extends"), "the top level")
+    if "extends" in table:
+        raise UsageError("extends belongs in a file; choose a preset with --config")
+    sections = table.get("detectors", {})
+    _check_table(sections, sections, "detectors")
+    sections = {key: section for key, section in sections.items() if section is not False}
+    for key, section in sections.items():
+        _check_table(section, _DETECTOR_KEYS, f"detectors.{key}")
+        if not section.keys() & {"feature", "views"}:
+            complete = [other for other in sections if sections[other] != section]
+            raise UsageError(
+                f"{unknown_name('detector', key, complete)} (a new one needs a feature)"
+            )
+    detectors = {
+        key: _detector(key, sections) for key in sections if sections[key].get("enabled", True)
+    }
+    if not detectors:
+        raise UsageError('it has no detectors; add some, or start it with extends = "default"')
+    return Config(name, detectors, _part(table, "fusion", "calibration"))
+
+
+def _detector(name: str, sections: dict[str, Any]) -> DetectorConfig:
+    section = sections[name]
+    classifier = _part(section, "classifier", "kernel-ridge")
+    if "views" not in section:
+        views = {name: _view(section)}
+    elif not isinstance(section["views"], list) or not section["views"] or "feature" in section:
+        raise UsageError(f"detectors.{name} needs either a feature or a list of views")
+    else:
+        views = {}
+        create("classifier", classifier, kernel=_DEFAULT_KERNEL)  # it must take a kernel
+        for number, entry in enumerate(section["views"], 1):
+            if not isinstance(entry, str):
+                _check_table(entry, _VIEW_KEYS, f"detectors.{name}.views")
+                views[f"{name}.{number}"] = _view(entry)
+            elif entry in sections:
+                views[entry] = _view(sections[entry])
+            else:
+                raise unknown_name("detector", entry, sections)
+    return DetectorConfig(views, classifier, _part(section, "combiner", "dominant-sets"))
+
+
+def _view(section: dict[str, Any]) -> ViewConfig:
+    classifier = create("classifier", _part(section, "classifier", "kernel-ridge"))
+    kernel = getattr(classifier, "kernel", None) if "classifier" in section else None
+    return ViewConfig(
+        _part(section, "feature", ""),
+        _part(section, "encoder", "pool"),
+        _part(section, "kernel", kernel or _DEFAULT_KERNEL),
+    )
+
+
+def _part(section: dict[str, Any], kind: str, default: Spec) -> dict[str, Any]:
+    spec = section.get(kind, default)
+    if not isinstance(spec, str | Mapping):
+        raise UsageError(f"{kind} must be a name or a table, not {spec!r}")
+    spec = {"name": spec} if isinstance(spec, str) else dict(spec)
+    if "name" not in spec and default and isinstance(default, str):
+        spec["name"] = default
+    if kind in section:
+        create(kind, spec)
+    return spec
+
+
+def _check_table(table: Any, keys: Any, where: str) -> None:
+    if not isinstance(table, dict):
+        raise UsageError(f"{where} must be a table, not {table!r}")
+    for key in table:
+        if key not in keys:
+            raise unknown_name(f"key in {where},", key, keys)

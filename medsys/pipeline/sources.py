@@ -1,0 +1,97 @@
+"""What is known of a file before it is decoded: a hash of its content, and its header."""
+
+import hashlib
+import json
+import math
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from medsys.contracts.features import CHUNK_S, FrameNeed, SoundNeed
+from medsys.errors import MediaError
+from medsys.running.run import Run
+from medsys.running.watchdog import watchdog
+from medsys.storage.cache import Cache, cache_key
+
+READER_VERSION = 1
+"""Rises when decoding changes, which outdates the cache."""
+
+_SETTLED_NS = 2 * 10**9  # timestamps are coarse, so a newer file may yet change unnoticed
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path  # as the user gave it
+    location: Path  # absolute
+    digest: str
+    declared_s: float | None = None
+    has_picture: bool = False
+    sample_rate_hz: int = 0
+    seeks_exactly: bool = False
+
+    def serves(self, need: FrameNeed | SoundNeed) -> bool:
+        return self.has_picture if isinstance(need, FrameNeed) else self.sample_rate_hz > 0
+
+    def stretches(self) -> list[tuple[float, float]]:
+        """Cut a long file for several workers. The cuts depend on the file alone."""
+        duration_s = min(self.declared_s or 0, 10**7) if self.seeks_exactly else 0
+        # Each stretch costs a seek and some decoding before its start, so few are better.
+        step_s = CHUNK_S * min(max(math.ceil(duration_s / 8 / CHUNK_S), 3), 12)
+        starts = [step_s * number for number in range(max(1, round(duration_s / step_s)))]
+        return list(zip(starts, [*starts[1:], math.inf], strict=True))
+
+
+def identify(run: Run, paths: Iterable[Path], *, opening: bool = True) -> dict[Path, Source]:
+    """Return the source of each file that opens, and report the others.
+
+    Without `opening`, a path is only a name, and its file need not exist.
+    """
+    paths = list(dict.fromkeys(paths))
+    if not opening:
+        return {path: Source(path, path.absolute(), cache_key(path.absolute())) for path in paths}
+    facts = {path: _remembered(run.cache, path.absolute()) for path in paths}
+    unknown = [path for path in paths if not facts[path]]
+    locations = [path.absolute() for path in unknown]
+    for found, path in zip(
+        run.map("Opening", _inspect, run.cache, locations), unknown, strict=True
+    ):
+        if isinstance(found, MediaError):
+            run.report(path, str(found), skipped=True)
+        else:
+            facts[path] = found
+    return {path: Source(path, path.absolute(), *own) for path, own in facts.items() if own}
+
+
+def _status_key(location: Path) -> str | None:
+    try:
+        status = location.stat()
+    except (OSError, ValueError):
+        return None
+    if 0 <= time.time_ns() - max(status.st_mtime_ns, status.st_ctime_ns) < _SETTLED_NS:
+        return None
+    marks = (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+    return cache_key("source", READER_VERSION, str(location), marks)
+
+
+def _remembered(cache: Cache, location: Path) -> Sequence | None:
+    stored = cache.get(key) if (key := _status_key(location)) else None
+    return stored and json.loads(stored["facts"].item())
+
+
+def _inspect(cache: Cache, location: Path) -> Sequence:
+    from medsys.media.reader import Media
+
+    key = _status_key(location)
+    with watchdog.watching(), Media(location) as media:
+        header = (media.declared_s, media.has_picture, media.sample_rate_hz, media.seeks_exactly)
+    try:
+        with location.open("rb") as file:
+            facts = (hashlib.file_digest(file, "sha256").hexdigest(), *header)
+    except OSError as error:
+        raise MediaError(str(error)) from error
+    if key and key == _status_key(location):
+        cache.put(key, {"facts": np.array(json.dumps(facts))})
+    return facts

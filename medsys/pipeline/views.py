@@ -1,0 +1,50 @@
+"""A view is a feature and an encoder: it gives one vector for any stretch of media."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from medsys.config import ViewConfig
+from medsys.contracts.encoders import Encoder
+from medsys.contracts.features import Feature, Lookup, Survey
+from medsys.registry import create, create_seeded
+from medsys.storage.state import digest
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    feature: Feature | Lookup
+    encoder: Encoder
+
+    @classmethod
+    def of(cls, config: ViewConfig, seed: int, survey: Survey | None = None) -> "View":
+        feature = create("feature", config.feature)
+        if survey and isinstance(feature, Feature):
+            feature = feature.adapt(survey)
+        return cls(feature, create_seeded("encoder", config.encoder, seed))
+
+    @classmethod
+    def unlearned(cls, config: ViewConfig) -> "View":
+        """Return the view with pooling in place of an encoder that learns."""
+        view = cls.of(config, seed=0)
+        return cls(view.feature, create("encoder", "pool")) if view.learns else view
+
+    @property
+    def decodes(self) -> bool:
+        return not isinstance(self.feature, Lookup)
+
+    @property
+    def learns(self) -> bool:
+        return self.decodes and self.encoder.sample_size > 0
+
+    @property
+    def fingerprint(self) -> str:
+        return self.feature.fingerprint() if isinstance(self.feature, Feature) else ""
+
+    @cached_property
+    def feature_key(self) -> str:
+        return digest([type(self.feature).__module__, self.feature, self.fingerprint])
+
+    @cached_property
+    def key(self) -> str:
+        """The same for views that give the same vectors."""
+        return digest([self.feature_key, type(self.encoder).__module__, self.encoder])

@@ -1,0 +1,1 @@
+"""Where per-file work runs: local worker processes or a cluster."""

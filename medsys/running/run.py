@@ -1,0 +1,130 @@
+"""One command's workers, cache and seed, and the files that gave it trouble."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self, TypedDict, TypeVar, Unpack
+
+from joblib import cpu_count
+from threadpoolctl import threadpool_limits
+
+from medsys import messages, runtime
+from medsys.errors import MediaError, unknown_name
+from medsys.running.cluster import ClusterWorkers
+from medsys.running.local import LocalWorkers
+from medsys.running.tasks import Job
+from medsys.storage.cache import Cache
+
+log = logging.getLogger(__name__)
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+_TASKS_AHEAD_PER_WORKER = 4
+
+
+class RunOptions(TypedDict, total=False):
+    """The keywords that every long-running function takes."""
+
+    jobs: int | None
+    seed: int
+    cache: str | Path | None
+    device: str
+    scheduler: str | None
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A file that was skipped, or only partly read."""
+
+    path: Path
+    cause: str
+    skipped: bool
+
+    def __str__(self) -> str:
+        return f"{self.path}: {'skipped' if self.skipped else 'partly read'}: {self.cause}"
+
+
+class Run:
+    def __init__(self, **options: Unpack[RunOptions]) -> None:
+        for key in options.keys() - RunOptions.__annotations__.keys():
+            raise unknown_name("option", key, RunOptions.__annotations__)
+        self.jobs = options.get("jobs") or cpu_count()
+        self.seed = options.get("seed", 0)
+        self.device = str(options.get("device", "cpu"))
+        if self.device not in ("cpu", "cuda"):
+            raise unknown_name("device", self.device, ("cpu", "cuda"))
+        self._scheduler = options.get("scheduler")
+        self.cache = Cache(Path(folder)) if (folder := options.get("cache")) else Cache()
+        self.cache.folder = self.cache.folder.absolute()
+        self._problems: dict[Problem, None] = {}
+
+    def __enter__(self) -> Self:
+        runtime.settings.device = self.device
+        return self
+
+    def __exit__(self, failure: type | None, *_: object) -> None:
+        if "_workers" in vars(self):
+            self._workers.close(abandon=failure is not None)
+        if failure is None:
+            self.cache.trim_if_due()
+
+    @property
+    def problems(self) -> list[Problem]:
+        return list(self._problems)
+
+    def report(self, path: Path, cause: str, *, skipped: bool) -> None:
+        if (problem := Problem(path, cause, skipped)) not in self._problems:
+            self._problems[problem] = None
+            log.warning("%s", problem)
+
+    def map(
+        self,
+        activity: str,
+        function: Callable[[Any, Task], Result],
+        shared: Any,
+        tasks: Sequence[Task],
+        costs: Sequence[float] | None = None,
+    ) -> Iterator[Result | MediaError]:
+        """Yield `function(shared, task)` for each task, in order, computed by the workers."""
+        if not tasks:
+            return
+        job = Job.of(function, shared, self.device)
+        costs = costs or [1.0] * len(tasks)
+        ahead = _TASKS_AHEAD_PER_WORKER * self._workers.count
+        pending = deque(self._workers.submit(job, task) for task in tasks[:ahead])
+        with messages.progress(activity, sum(costs)) as advance:
+            for number, cost in enumerate(costs):
+                result = pending.popleft().result()
+                if number + ahead < len(tasks):
+                    pending.append(self._workers.submit(job, tasks[number + ahead]))
+                advance(cost)
+                if number % 64 == 63:
+                    self.cache.trim_if_due()
+                yield result
+
+    def compute(self, activity: str, steps: Sequence[Callable[[], Result]]) -> list[Result]:
+        """Run numerical steps side by side in this process, which spares copying their data.
+
+        Each step has one thread, so that its result does not depend on the number of jobs.
+        """
+        import scipy.linalg  # noqa: F401 - only libraries that are loaded can be limited
+
+        pool = ThreadPoolExecutor(self.jobs)
+        results = []
+        try:
+            with threadpool_limits(1), messages.progress(activity, len(steps)) as advance:
+                for future in [pool.submit(step) for step in steps]:
+                    results.append(future.result())
+                    advance(1)
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+        return results
+
+    @cached_property
+    def _workers(self) -> LocalWorkers | ClusterWorkers:
+        return ClusterWorkers(self._scheduler) if self._scheduler else LocalWorkers(self.jobs)

@@ -154,7 +154,7 @@ class Fuser:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        parts = {
+        parts: dict[str, Any] = {
             "odds_curves": [OddsCurve(**curve) for curve in state["odds_curves"]],
             "rivalry": state["rivalry"] and Rivalry(**state["rivalry"]),
         }

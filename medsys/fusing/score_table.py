@@ -12,21 +12,13 @@ import numpy as np
 
 from medsys.contracts.estimators import UNKNOWN
 from medsys.data.cells import fold_name
+from medsys.data.dataset import SPLITS
 from medsys.data.tables import read_table, write_table
 from medsys.errors import MedsysError
 from medsys.scoring import labels
 from medsys.scoring.labels import Keys
 
 _FIXED_COLUMNS = ("event", "group", "split", "fold")
-_SPLITS = {
-    spelling: spellings[0]
-    for spellings in (
-        ("train", "training"),
-        ("val", "valid", "validation", "dev"),
-        ("test", "testing", "eval"),
-    )
-    for spelling in spellings
-}
 
 
 @dataclass(frozen=True)
@@ -100,7 +92,7 @@ class ScoreTable:
         filled: dict[tuple[int, int], int] = {}
         for index, (place, detector) in enumerate(zip(places, detector_places, strict=True)):
             event = self._event_places if self.row_events else self._event_places[index]
-            twin = filled.setdefault((detector, -1 if self.row_events else event), place)
+            twin = filled.setdefault((detector, -1 if self.row_events else int(event)), place)
             if twin != place:
                 raise MedsysError(
                     f"{path}: columns {twin + 1} and {place + 1} are both named {names[index]!r}"
@@ -239,6 +231,6 @@ def write_score_table(
 
 
 def _parse_split(text: str) -> str:
-    if text.lower() not in _SPLITS:
+    if text.lower() not in SPLITS:
         raise ValueError("is not train, val or test")
-    return _SPLITS[text.lower()]
+    return SPLITS[text.lower()]

@@ -84,7 +84,7 @@ class _Bootstrap:
         self.draws = random.multinomial(self.size, [1 / self.size] * self.size, DRAWS).astype("f4")
         self.truths = truths
         self.measurable = np.array([(t == 1).any(axis=0) & (t == 0).any(axis=0) for t in truths])
-        self.events = np.flatnonzero(self.measurable.any(axis=0))
+        self.events = np.flatnonzero(self.measurable.any(axis=0)).tolist()
 
     def interval(self, values: np.ndarray, low: float = 0) -> list[float] | None:
         if self.size < _FEWEST_UNITS:
@@ -128,7 +128,7 @@ class _Bootstrap:
         return _ratio(sums - weights * sums[0] / weights[0], weights)[1:]
 
     def _rounds(self, scores: Rounds, event: int) -> Iterator[tuple[np.ndarray, ...]]:
-        for index in np.flatnonzero(self.measurable[:, event]):
+        for index in np.flatnonzero(self.measurable[:, event]).tolist():
             own = scores[index][:, event]
             own = np.where(np.isnan(own), -np.inf, own)
             yield own, self.truths[index][:, event], self.units[index]

@@ -159,7 +159,7 @@ def read_named_labels(table: Table, column: str, events: Sequence[str]) -> np.nd
         for part in ([label] if place >= 0 else re.split("[;|]", label))
     ]
     truth = np.zeros((len(labels.names), len(events)), np.int8)
-    strangers = {}
+    strangers: dict[str, None] = {}
     bare_events = {_bare(event): event for event in events}
     for (row, name), place in zip(parts, find_names((p for _, p in parts), events), strict=True):
         if place >= 0:

@@ -59,7 +59,8 @@ def write_nist(
     `rankings` are scores (clips, events). Each event takes the first of them in which a threshold
     gives the decisions in `detected`.
     """
-    scores, limits = np.zeros(truth.shape), []
+    scores: np.ndarray = np.zeros(truth.shape)
+    limits = []
     for place, (event, known) in enumerate(zip(events, truth.T >= 0, strict=True)):
         for ranking in rankings:
             scores[known, place] = own = _into_unit_range(ranking[known, place])
@@ -72,7 +73,7 @@ def write_nist(
                 "probability, which NIST's files need"
             )
     pairs = np.argwhere(truth >= 0).tolist()
-    trials = [(f"T{number:09}", *pair) for number, pair in enumerate(pairs, 1)]
+    trials = [(f"T{number:09}", clip, event) for number, (clip, event) in enumerate(pairs, 1)]
     folder = Path(folder)
     _write_quoted(
         folder / "index.csv",

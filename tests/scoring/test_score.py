@@ -1,0 +1,125 @@
+import json
+import wave
+
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from medsys.cli.score import score
+from medsys.errors import MedsysError, UsageError
+from medsys.scoring.detections import score_detections
+from medsys.scoring.nist import score_nist
+
+FILES = ["dog/1.wav", "dog/2.wav", "cat/1.wav", "background/1.wav"]
+SCORES = {"dog": [3, 1, 2, 0], "cat": [0, 1, 2, -1]}
+
+
+@pytest.fixture(autouse=True)
+def clips(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("medsys.messages.show", lambda level: None)
+    for index, name in enumerate(FILES):
+        path = tmp_path / "clips" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with wave.open(str(path), "wb") as file:
+            file.setparams((1, 1, 1000, 0, "NONE", ""))
+            file.writeframes(bytes([index]) * 90_000)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def saved(name, *lines):
+        (tmp_path / name).write_text("\n".join(lines), encoding="utf-8")
+        return tmp_path / name
+
+    return saved
+
+
+def detections(saved, spell=lambda name: f"clips/{name}", key="path"):
+    rows = [
+        f"{spell(name)},{event},{value},{int(value > 1.5)}"
+        for event, values in SCORES.items()
+        for name, value in zip(FILES, values, strict=True)
+    ]
+    return saved("found.csv", f"{key},event,score,detected", *rows)
+
+
+def check(summary):
+    assert [summary["events"][event]["auc"] for event in SCORES] == [0.75, 1]
+    assert summary["events"]["dog"]["ndc"] == pytest.approx(0.5 + 12.4875 / 2)
+
+
+def run(*arguments):
+    app = typer.Typer()
+    app.command()(score)
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda name: f"clips/{name}",
+        lambda name: name,
+        lambda name: f"/elsewhere/{name}",
+        lambda name: "D:\\Clips\\" + name.upper().replace("/", "\\"),
+    ],
+)
+def test_paths_are_matched_to_a_folder_or_a_manifest(saved, spell):
+    manifest = saved(
+        "clips/truth.csv",
+        "path,label",
+        *(f"{name},{name[:3]}" for name in FILES[:3]),
+        FILES[3] + ",",
+    )
+    for truth in ("clips", manifest):
+        check(json.loads(run(detections(saved, spell), "--truth", truth, "--json")))
+
+
+def test_a_name_that_fits_two_files_is_refused(saved):
+    with pytest.raises(MedsysError, match=r"'1\.wav' could be"):
+        score_detections(saved("found.csv", "path,event,score", "1.wav,dog,1"), "clips")
+
+
+def test_ids_are_matched_to_a_table_and_other_splits_are_left_out(saved):
+    rows = [f"{name},{name.split('/')[0]},test" for name in FILES]
+    truth = saved("truth.csv", "id,label,split", *rows, "other,dog,train")
+    check(score_detections(detections(saved, str, "id"), truth))
+
+
+def test_an_item_without_a_score_ranks_last(saved, caplog):
+    truth = saved("truth.csv", "id,label", "a,1", "b,1", "c,0")
+    summary = score_detections(saved("found.csv", "id,score", "a,1", "c,0", "z,9"), truth)
+    assert summary["mean_auc"] == 0.5
+    assert "no score for 1 pairs" in caplog.text
+    assert "not in the truth" in caplog.text
+
+
+def test_written_nist_files_give_the_same_measures(saved, tmp_path):
+    assert "dog" in run(detections(saved), "--truth", "clips", "--write-nist", "med")
+    files = {name: tmp_path / f"med/{name}.csv" for name in ("detect", "ref", "index", "thresh")}
+    check(score_nist(**files))
+    with pytest.raises(UsageError, match="all of --nist-ref"):
+        run(files["detect"], "--nist-ref", files["ref"])
+
+
+def test_segments_are_scored_against_intervals_and_the_files_durations(saved):
+    truth = saved(
+        "truth.csv",
+        "path,label,start,end",
+        "clips/dog/1.wav,dog,0:10,0:20",
+        "clips/dog/1.wav,dog,1:00,1:10",
+        "clips/background/1.wav,,,",
+    )
+    found = saved(
+        "found.csv",
+        "path,event,start,end,score",
+        "clips/background/1.wav,dog,1,2,3",
+        "clips/dog/1.wav,dog,10,16,2",
+        "clips/dog/1.wav,dog,60,70,1",
+    )
+    segments = score_detections(found, truth)["segments"]
+    assert segments["temporal_map"] == pytest.approx({"0.3": 7 / 12, "0.5": 7 / 12, "0.7": 1 / 6})
+    assert segments["false_alarms_per_hour"] == pytest.approx(20)
+    assert "0.583" in run(found, "--truth", truth)
+    nothing = saved("found.csv", "path,event,start,end,score")
+    assert score_detections(nothing, truth)["segments"]["recall"] == 0

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from medsys.cli.options import Json, Output, Plugins, Quiet, Seed, Thresholds, start
+from medsys.cli.options import Jobs, Json, Output, Plugins, Quiet, Seed, Thresholds, start
 
 app = Typer(help="Fuse a table of any detectors' scores.", no_args_is_help=True)
 log = logging.getLogger(__name__)
@@ -80,6 +80,7 @@ def compare(
     label: LabelColumn = None,
     id: IdColumn = None,
     ignore: Ignored = None,
+    jobs: Jobs = None,
     seed: Seed = 0,
     plugins: Plugins = None,
     quiet: Quiet = False,
@@ -90,7 +91,9 @@ def compare(
     from medsys.fusing.tasks import compare_on_table
 
     names = ",".join(methods or ["all"])
-    result = compare_on_table(table, names, label=label, id=id, ignore=ignore or (), seed=seed)
+    result = compare_on_table(
+        table, names, label=label, id=id, ignore=ignore or (), seed=seed, jobs=jobs
+    )
     if as_json:
         print_json(result)
     else:

@@ -1,16 +1,21 @@
 """Runs several fusions on the same rounds of training and testing."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from medsys import messages, registry
-from medsys.errors import MedsysError, UnsupportedInputError, unknown_name
+from medsys.errors import MediaError, MedsysError, UnsupportedInputError, unknown_name
 from medsys.fusing.fuser import Features, Fuser, assess_fused
+from medsys.running.run import Run
 from medsys.scoring.comparison import add_intervals
 from medsys.scoring.metrics import Summary, average
+
+_ACTIVITY = "Comparing fusions"
+_WORTH_STARTING_WORKERS = 4
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +42,9 @@ class Outcome:
     scores: Sequence[np.ndarray]
 
 
+_Setting = tuple[Sequence[Round], Sequence[str], Sequence[str], int]
+
+
 def fusion_names(names: str | Sequence[str]) -> list[str]:
     """Check names, given as a list or with commas. "all" is every registered fusion."""
     known = registry.current().names("fusion")
@@ -56,23 +64,21 @@ def compare_fusions(
     detectors: Sequence[str],
     seed: int = 0,
     others: Mapping[str, Outcome] | None = None,
+    run: Run | None = None,
 ) -> dict[str, Summary]:
     """Return each fusion's summary, with a paired interval against the best.
 
     A fusion that cannot take the input, or that fails, is reported and left out. `others` are
-    methods already run on the same rounds, which join the ranking.
+    methods already run on the same rounds, which join the ranking. A `run` lends its workers.
     """
     chosen = fusion_names(names)
+    setting = (rounds, events, detectors, seed)
     outcomes = {}
-    with messages.progress("Comparing fusions", len(chosen)) as advance:
-        for name in chosen:
-            try:
-                outcomes[name] = run_fusion(name, rounds, events, detectors, seed)
-            except UnsupportedInputError as error:
-                log.warning("fusion %s is left out: %s", name, error)
-            except Exception as error:  # one plugin's fault must not cost the whole comparison
-                log.warning("fusion %s failed: %s: %s", name, type(error).__name__, error)
-            advance(1)
+    for name, result in zip(chosen, _attempt_all(chosen, setting, run), strict=True):
+        if isinstance(result, Outcome):
+            outcomes[name] = result
+        else:
+            log.warning("fusion %s %s", name, result)
     outcomes |= others or {}
     if chosen and not outcomes:
         raise MedsysError(f"no fusion could take these scores; tried {', '.join(chosen)}")
@@ -107,3 +113,26 @@ def run_fusion(
         scores.append(fuser.score(split.test_scores, split.test_features))
         summaries.append(assess_fused(fuser, scores[-1], split.test_truth))
     return Outcome(average(summaries), scores)
+
+
+def _attempt_all(names: list[str], setting: _Setting, run: Run | None) -> Iterator[object]:
+    entries = registry.current().entries["fusion"]
+    # Workers do not know the parts that the calling program registered by hand.
+    portable = all(entries[name].origin != "this program" for name in names)
+    if run and run.jobs > 1 and portable and len(names) >= _WORTH_STARTING_WORKERS:
+        for result in run.map(_ACTIVITY, _attempt, setting, names):
+            yield "failed: its process crashed" if isinstance(result, MediaError) else result
+        return
+    with messages.progress(_ACTIVITY, len(names)) as advance, threadpool_limits(1):
+        for name in names:
+            yield _attempt(setting, name)
+            advance(1)
+
+
+def _attempt(setting: _Setting, name: str) -> Outcome | str:
+    try:
+        return run_fusion(name, *setting)
+    except UnsupportedInputError as error:
+        return f"is left out: {error}"
+    except Exception as error:  # one plugin's fault must not cost the whole comparison
+        return f"failed: {type(error).__name__}: {error}"

@@ -98,8 +98,8 @@ def _fit_tallies(tallies: list[_Tally]) -> list[np.ndarray]:
     prior_odds = np.concatenate(
         [np.full(len(t.knots), np.log(t.positives.sum() / t.negatives.sum())) for t in tallies]
     )
-    # Platt's targets: one example of each class is doubted, which keeps separable fits finite.
-    doubted = positives / (positives.sum() + 2) - negatives / (negatives.sum() + 2)
+    # Platt doubts one example of each class, to keep separable fits finite; a third is less timid.
+    doubted = (positives / (positives.sum() + 1) - negatives / (negatives.sum() + 1)) / 3
     positives, negatives = positives - doubted, negatives + doubted
 
     # Scores may or may not compare across events, and their scale may or may not mean anything.

@@ -15,6 +15,7 @@ from medsys.fusing.fuser import Fuser
 from medsys.fusing.score_table import Columns, ScoreTable
 from medsys.fusing.thresholds import override_thresholds
 from medsys.registry import Spec, create
+from medsys.running.run import Run
 from medsys.scoring.metrics import Summary
 
 log = logging.getLogger(__name__)
@@ -107,6 +108,7 @@ def compare_on_table(
     id: str | None = None,
     ignore: Sequence[str] = (),
     seed: int = 0,
+    jobs: int | None = None,
 ) -> dict[str, dict[str, Summary]]:
     """Return the summaries of `detectors`, each alone, and of `fusions`, on the same rounds.
 
@@ -136,17 +138,16 @@ def compare_on_table(
             for train, test in sides
         ]
 
-    return {
-        "detectors": {
-            name: run_fusion(
-                "mean", rounds(data.scores[..., [i]]), data.events, [name], seed
-            ).summary
-            for i, name in enumerate(data.detectors)
-        },
-        "fusions": compare_fusions(
-            names, rounds(data.scores), events=data.events, detectors=data.detectors, seed=seed
-        ),
+    events, detectors = data.events, data.detectors
+    alone = {
+        name: run_fusion("mean", rounds(data.scores[..., [place]]), events, [name], seed).summary
+        for place, name in enumerate(detectors)
     }
+    with Run(jobs=jobs) as run:
+        fusions = compare_fusions(
+            names, rounds(data.scores), events=events, detectors=detectors, seed=seed, run=run
+        )
+    return {"detectors": alone, "fusions": fusions}
 
 
 def _sides(

@@ -35,7 +35,8 @@ class Truth:
     def find_items(self, names: Sequence[str], folder: Path) -> list[int]:
         """Return the place of each item named by a table in `folder`, or -1."""
         if self.root is None:
-            return labels.find_names(names, self.items)
+            places = {name: place for place, name in enumerate(self.items)}
+            return [places.get(name, -1) for name in names]
         return _find_files(names, self.items, self.root, folder)
 
     def durations_s(
@@ -123,10 +124,12 @@ def _find_files(names: Sequence[str], files: list[str], root: Path, folder: Path
     """Match names to files by where they lead, or else by how their paths end."""
     places = {os.path.realpath(file): place for place, file in enumerate(files)}
     places |= {os.path.abspath(file): place for place, file in enumerate(files)}  # noqa: PTH100
-    by_name = defaultdict(list)
+    whole, endings = defaultdict(list), defaultdict(list)
     for place, file in enumerate(files):
         parts = _parts(os.path.relpath(file, root))
-        by_name[parts[-1:]].append((parts, place))
+        whole[parts].append(place)
+        for start in range(1, len(parts)):
+            endings[parts[start:]].append(place)
 
     def leads_to(name: str) -> int:
         for base in (Path(), folder, root):
@@ -141,12 +144,8 @@ def _find_files(names: Sequence[str], files: list[str], root: Path, folder: Path
     for index, name in enumerate(names):
         if found[index] < 0:
             own = _parts(name)
-            alike = [
-                (shared, place)
-                for parts, place in by_name[own[-1:]]
-                if own[-(shared := min(len(own), len(parts))) :] == parts[-shared:]
-            ]
-            best = [place for shared, place in alike if shared == max(alike)[0]]
+            tails = (whole.get(own[start:]) for start in range(len(own)))
+            best = whole.get(own) or endings.get(own) or next(filter(None, tails), [])
             if len(best) > 1:
                 raise MedsysError(f"{name!r} could be {files[best[0]]} or {files[best[1]]}")
             if not best or best[0] in led_to:

@@ -7,6 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 import medsys
+from medsys import registry
 from medsys.cli.fuse import app
 from medsys.errors import MedsysError
 from medsys.fusing.score_table import ScoreTable, write_score_table
@@ -181,3 +182,27 @@ def test_damaged_tables_give_a_result_or_a_clear_error(saved):
             assert "table.csv" in str(error), text
             outcomes.add("refused")
     assert outcomes == {"read", "refused"}
+
+
+def test_workers_compare_a_plugin_file_as_one_process_does(example, saved, monkeypatch):
+    source = """
+import medsys
+
+class Second:
+    def fit(self, X, y):
+        return self
+
+    def decision_function(self, X):
+        return X[:, 1]
+
+@medsys.hookimpl
+def medsys_register(registry):
+    registry.add("fusion", "second", Second)
+"""
+    known = registry.current()
+    monkeypatch.setitem(known.entries, "fusion", dict(known.entries["fusion"]))
+    monkeypatch.setattr(known, "sources", {})
+    medsys.use_plugin(saved(source, "second.py"))
+    one, two = (compare_on_table(example[0], "mean,sum,grlf,second", jobs=jobs) for jobs in (1, 2))
+    assert one == two
+    assert list(two["fusions"]) == ["mean", "sum", "second"]

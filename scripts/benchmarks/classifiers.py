@@ -97,11 +97,12 @@ def _plain_gram(kernel: str, vectors: np.ndarray) -> np.ndarray:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--items", type=int, default=34_000)
+    parser.add_argument("--words", type=int, default=4096)
     parser.add_argument("--classifier", default="svm")
     parser.add_argument("--kernel", default="ngd")
-    parser.add_argument("--exact", action="store_true", help="needs 8 bytes per pair of items")
+    parser.add_argument("--exact", action="store_true", help="needs 16 bytes per pair of items")
     options = parser.parse_args()
-    vectors, truth = histograms(options.items + 10_000, 10, 4096)
+    vectors, truth = histograms(options.items + 10_000, 10, options.words)
     train, test = slice(options.items), slice(options.items, None)
     settings = {"exact_items": options.items} if options.exact else {}
     classifier = create("classifier", options.classifier, kernel=options.kernel, **settings)

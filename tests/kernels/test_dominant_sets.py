@@ -59,6 +59,13 @@ def test_cliques_are_found_and_lone_items_stay_alone(settings):
     assert labels.tolist() == groups.tolist()
 
 
+@pytest.mark.parametrize("settings", SETTINGS)
+def test_equal_cliques_are_told_apart(settings):
+    groups = np.arange(6) // 3
+    labels = DominantSets("precomputed", **settings).fit_predict(1.0 * (groups[:, None] == groups))
+    assert labels.tolist() == groups.tolist()
+
+
 def test_clusters_of_points_keep_to_one_blob():
     points, blob = make_blobs(90, centers=[[0, 0], [20, 0], [0, 20]], random_state=0)
     labels = DominantSets().fit_predict(points)

@@ -72,7 +72,8 @@ def test_distances_are_scaled_on_the_training_items(tmp_path):
 def test_an_indefinite_matrix_loses_only_its_negative_eigenvalues(tmp_path):
     np.save(tmp_path / "k.npy", matrix := 1 / (1 + DISTANCES**8))
     kernel = create("kernel", "matrix", file=str(tmp_path / "k.npy")).fit(NUMBERS)
-    assert (values := np.linalg.eigvalsh(matrix))[0] < -0.01
+    values = np.linalg.eigvalsh(matrix)
+    assert values[0] < -0.01
     np.testing.assert_allclose(
         np.linalg.eigvalsh(kernel(NUMBERS, NUMBERS)), values.clip(0), atol=1e-9
     )

@@ -44,13 +44,13 @@ class Problem:
         if folds is not None and len(names := np.unique(folds)) > 1:
             held_out = np.vstack([names[:, None] == folds, held_out])
         targets = signs * ~held_out[:, None]
-        targets *= ((targets > 0).any(axis=2) & (targets < 0).any(axis=2))[..., None]
+        targets *= np.ptp(targets, axis=2, keepdims=True) == 2
         return cls(signs, held_out, targets)
 
     @property
     def learnable(self) -> np.ndarray:
         """Which (fit, event) pairs have both classes."""
-        return self.targets.any(axis=2)
+        return np.asarray(self.targets.any(axis=2))
 
     def out_of_fold(self, scores: np.ndarray) -> np.ndarray:
         """Return (items, events) scores from the fits that left each item out.

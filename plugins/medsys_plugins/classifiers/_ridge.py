@@ -17,7 +17,7 @@ def solve_ridge(gram: np.ndarray, problem: Problem, penalty: float) -> Solution:
     patterns: dict[bytes, list[int]] = {}
     for event in np.flatnonzero(problem.learnable[-1]):
         patterns.setdefault((problem.signs[event] != 0).tobytes(), []).append(int(event))
-    for events in patterns.values():
+    for events in map(np.array, patterns.values()):
         known = np.flatnonzero(problem.signs[events[0]])
         operator = _dual_operator(gram[np.ix_(known, known)], penalty)
         final = problem.signs[np.ix_(events, known)] @ operator

@@ -97,7 +97,7 @@ def _optimise(
 
 
 @numba.njit(cache=True, inline="always")
-def _key(value: float, index: int) -> int:
+def _key(value: float, index: int) -> np.int64:
     """Pack a value and its index in an integer that sorts like the value.
 
     The compiler vectorises the maximum of integers, but not a search for the largest float.

@@ -70,33 +70,40 @@ def peel_off(
     count = len(similarities)
     np.fill_diagonal(similarities, 0)
     unit = similarities.max() or 1.0  # the tolerance is relative to this
-    labels, memberships, cohesions = np.zeros(count, int), np.ones(count), []
-    items, left = np.arange(count), np.ones(count, bool)
-    degrees = similarities.sum(axis=1)
-    while left.sum() > 1:
-        if 3 * left.sum() < 2 * len(items):  # dropping the peeled rows shortens every step
-            similarities = similarities[np.ix_(left, left)]
-            items, left, degrees = items[left], left[left], similarities.sum(axis=1)
-        hub = np.argmax(np.where(left, degrees, -np.inf))
-        if not similarities[hub, left].max() > tolerance * unit:
+    labels, memberships = np.zeros(count, int), np.ones(count)
+    cohesions: list[float] = []
+    items, remaining = np.arange(count), count
+    degrees = similarities.sum(axis=1)  # -inf marks an item that has been peeled off
+    while remaining > 1:
+        if 3 * remaining < len(items):  # dropping the peeled rows shortens every step
+            left = np.flatnonzero(degrees > -np.inf)
+            similarities = similarities[left].take(left, axis=1)
+            items, degrees = items[left], degrees[left]
+        hub, peeled = degrees.argmax(), degrees == -np.inf
+        if degrees[hub] <= tolerance * unit:
             break
-        shares = left / left.sum()
+        if start == "vertex":
+            shares, payoffs = np.zeros(len(items)), similarities[hub].copy()
+            shares[hub] = 1
+        else:
+            # A slight tilt, since the barycentre of equal clusters is a saddle point.
+            shares = np.linspace(1.001, 1, len(items)) * ~peeled
+            shares /= shares.sum()
+            payoffs = similarities @ shares
         if dynamics == "replicator":
             _replicate(similarities, shares, tolerance)
         else:
-            payoffs = degrees / left.sum()
-            if start == "vertex":
-                shares, payoffs = 1.0 * (np.arange(len(items)) == hub), similarities[hub].copy()
-            payoffs[~left] = -np.inf
+            payoffs[peeled] = -np.inf
             _infect(similarities, shares, payoffs, tolerance * unit)
-        members = np.flatnonzero(shares > min(1e-4, 0.1 / count))
-        labels[items[members]], memberships[items[members]] = len(cohesions), shares[members]
-        rows = similarities[members]
-        cohesions.append(shares[members] @ rows @ shares)
+        (members,) = (shares > min(1e-4, 0.1 / count)).nonzero()
+        rows, own = similarities[members], shares[members]
+        labels[items[members]], memberships[items[members]] = len(cohesions), own
+        cohesions.append(own @ rows[:, members] @ own)
         degrees -= rows.sum(axis=0)
-        left[members] = False
-    labels[items[left]] = len(cohesions) + np.arange(left.sum())
-    return labels, memberships, np.concatenate([cohesions, np.zeros(left.sum())])
+        degrees[members] = -np.inf
+        remaining -= len(members)
+    labels[items[degrees > -np.inf]] = len(cohesions) + np.arange(remaining)
+    return labels, memberships, np.concatenate([cohesions, np.zeros(remaining)])
 
 
 def _replicate(similarities: np.ndarray, shares: np.ndarray, tolerance: float) -> None:

@@ -26,7 +26,9 @@ class DominantSetsCombiner(Combiner):
     power: NonNegative = 1.0
 
     def weigh(self, grams: Sequence[GramSource], truth: np.ndarray) -> np.ndarray:
-        return np.array([max(0, _merit(*gram(), truth)) for gram in grams]) ** self.power
+        merits = np.array([max(0, _merit(*gram(), truth)) for gram in grams])
+        # One item's worth of credit each: few examples say little, and give nearly the average.
+        return (merits + 1 / len(truth)) ** self.power
 
 
 def _merit(gram: np.ndarray, rows: np.ndarray, truth: np.ndarray) -> float:

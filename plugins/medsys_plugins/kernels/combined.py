@@ -67,7 +67,7 @@ class CombinedKernel(Kernel):
         total = np.full((len(rows), len(columns)), float(self.multiplies_))
         row_views = list(self._views(rows))
         column_views = row_views if rows is columns else list(self._views(columns))
-        for index in np.flatnonzero(self.weights_):
+        for index in np.flatnonzero(self.weights_).tolist():
             if self.multiplies_:
                 total *= self._completed(index, *row_views[index], *column_views[index])
             else:

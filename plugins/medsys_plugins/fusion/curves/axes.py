@@ -90,9 +90,9 @@ def raw_scores(axis: Axis, places: np.ndarray, event: int) -> np.ndarray:
 
 
 def place_nodes(positives: np.ndarray, negatives: np.ndarray, n_bins: int) -> np.ndarray:
-    """Return nodes that are evenly spaced in the sum of the two classes' normal scores.
+    """Return nodes spaced half by the two classes' normal scores and half by distance.
 
-    That resolves the tails where the classes overlap, which decide the ranking.
+    The first resolves the classes' tails, and the second the thinly filled gap between them.
     """
     positives, negatives = np.sort(positives), np.sort(negatives)
     low, high = negatives[len(negatives) // 10], positives[len(positives) * 2 // 3]
@@ -101,6 +101,7 @@ def place_nodes(positives: np.ndarray, negatives: np.ndarray, n_bins: int) -> np
     if len(places) <= n_bins:
         return places
     levels = normal_scores(positives, places) + normal_scores(negatives, places)
+    levels = levels / np.ptp(levels) + places / np.ptp(places)
     return np.interp(np.linspace(levels[0], levels[-1], n_bins + 1), levels, places)
 
 

@@ -14,7 +14,7 @@ from medsys_plugins.fusion.curves.priors import training_offsets
 # Prior variances, relative to that of a curve that is straight on the detector's axis.
 _RANK_VARIANCE = 0.3  # straight in normal scores
 _BEND_VARIANCE = 0.3  # any smooth shape
-_BEND_LENGTH = 0.3  # as a share of the nodes
+_BEND_LENGTH = 0.1  # as a share of the nodes
 _EVENT_BIAS_PRECISION = 0.3
 _COMMON_BIAS_PRECISION = 0.01
 _TIE_BREAK = 1e-3

@@ -46,7 +46,7 @@ def cases(data: Path, large: bool) -> Iterator[Case]:
 
     yield (
         "dense colour SIFT to word counts",
-        "VLFeat dsift (flat window), faiss PCA and IVF64",
+        "VLFeat dsift (flat window), faiss PCA and IVF64 with two probes",
         lambda: [encoder.summarise(sift.describe(chunk)) for chunk in frames],
         lambda: [peer_counts(chunk) for chunk in frames],
     )
@@ -105,6 +105,7 @@ def faiss_vocabulary(sample: np.ndarray) -> tuple[faiss.PCAMatrix, faiss.Index]:
     index = faiss.index_factory(DIMENSIONS, f"IVF{BRANCHES},Flat")
     index.train(words)
     index.add(words)
+    index.nprobe = BagOfWordsEncoder.probes
     return pca, index
 
 

@@ -93,12 +93,13 @@ def test_projection_matches_scikit_learn(rows):
     np.testing.assert_allclose(abs(points), abs(PCA(3).fit_transform(sample)), atol=1e-3)
 
 
-def test_a_word_is_the_nearest_of_the_nearest_branch():
-    encoder = create("encoder", "bag-of-words", words=100).fit(blobs(3000).values)
+@pytest.mark.parametrize("probes", [1, 2, 99])
+def test_a_word_is_the_nearest_in_the_nearest_branches(probes):
+    encoder = create("encoder", "bag-of-words", words=100, probes=probes).fit(blobs(3000).values)
     values = blobs(200, seed=1).values
     points = project(values, encoder.mean_, encoder.axes_)
     branch_of_word = np.repeat(np.arange(len(encoder.branches_)), np.diff(encoder.starts_))
-    allowed = cdist(points, encoder.branches_).argmin(axis=1)[:, None] == branch_of_word
+    allowed = cdist(points, encoder.branches_).argsort().argsort()[:, branch_of_word] < probes
     expected = np.where(allowed, cdist(points, encoder.words_), np.inf).argmin(axis=1)
     np.testing.assert_array_equal(encoder.assign(values), expected)
 

@@ -22,12 +22,13 @@ class BagOfWordsEncoder(Encoder):
     """Counts of the nearest k-means words, summing to one (Csurka et al., 2004).
 
     Descriptors are cut to `dimensions` principal components and go down a tree of two levels
-    (Nister and Stewenius, 2006), so each meets about 2 sqrt(words) centres. There is at most one
-    word per ten distinct training descriptors.
+    (Nister and Stewenius, 2006), with about sqrt(words) branches. The word is the nearest in the
+    `probes` nearest branches. There is at most one word per ten distinct training descriptors.
     """
 
     words: Count = 4096
     dimensions: Count = 32
+    probes: Count = 2
     pyramid: Levels = 0
     random_state: int = 0
 
@@ -53,13 +54,13 @@ class BagOfWordsEncoder(Encoder):
         self.starts_ = np.arange(len(firsts)) + firsts * (words - len(used)) // len(points)
         shares = zip(firsts[:-1], np.diff(self.starts_), strict=True)
         seeds = np.concatenate([points[first : first + share] for first, share in shares])
-        self.words_ = kmeans.refine(points, seeds, groups, self.starts_)
+        self.words_ = kmeans.refine(points, seeds, groups.reshape(-1, 1), self.starts_)
         return self
 
     def assign(self, values: np.ndarray) -> np.ndarray:
         """Return each descriptor's word."""
         points = project(values, self.mean_, self.axes_)
-        groups = kmeans.nearest(points, self.branches_)
+        groups = kmeans.nearest_few(points, self.branches_, self.probes)
         return kmeans.nearest(points, self.words_, groups, self.starts_)
 
     def summarise(self, descriptors: Descriptors) -> np.ndarray:

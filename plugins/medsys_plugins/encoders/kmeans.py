@@ -1,7 +1,7 @@
 """k-means on many separate groups of points at once, as a vocabulary tree's level needs.
 
 Centres are (k, dimensions). Group g owns centres starts[g]:starts[g + 1], and a point is compared
-only with its own group's.
+only with those of the groups in its row of `groups`.
 """
 
 import numba
@@ -18,16 +18,29 @@ def nearest(
     starts: np.ndarray | None = None,
 ) -> np.ndarray:
     """Return the index of each point's nearest centre."""
-    half_squares = 0.5 * np.einsum("ij,ij->i", centres, centres)
     if groups is None or starts is None:
-        closeness = points @ centres.T
-        closeness -= half_squares
-        return closeness.argmax(axis=1)
-    return _nearest_in_group(points, centres, half_squares, groups, starts)
+        return nearest_few(points, centres, 1)[:, 0]
+    return _nearest_in_groups(points, centres, _half_squares(centres), groups, starts)
+
+
+def nearest_few(points: np.ndarray, centres: np.ndarray, count: int) -> np.ndarray:
+    """Return the indices (points, count) of each point's nearest centres, nearest first."""
+    closeness = points @ centres.T
+    closeness -= _half_squares(centres)
+    found = np.empty((len(points), min(count, len(centres))), np.intp)
+    for rank in range(found.shape[1]):
+        if rank:
+            closeness[np.arange(len(points)), found[:, rank - 1]] = -np.inf
+        found[:, rank] = closeness.argmax(axis=1)
+    return found
+
+
+def _half_squares(centres: np.ndarray) -> np.ndarray:
+    return 0.5 * np.einsum("ij,ij->i", centres, centres)
 
 
 @numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
-def _nearest_in_group(
+def _nearest_in_groups(
     points: np.ndarray,
     centres: np.ndarray,
     half_squares: np.ndarray,
@@ -36,13 +49,16 @@ def _nearest_in_group(
 ) -> np.ndarray:
     found = np.empty(len(points), np.intp)
     for row in range(len(points)):
-        best, least = starts[groups[row]], np.float32(np.inf)
-        for centre in range(starts[groups[row]], starts[groups[row] + 1]):
-            distance = half_squares[centre]
-            for axis in range(points.shape[1]):
-                distance -= points[row, axis] * centres[centre, axis]
-            if distance < least:
-                best, least = centre, distance
+        # Unsigned indices spare the check for negative ones.
+        best, least = np.uintp(0), np.float32(np.inf)
+        for probe in range(groups.shape[1]):
+            group = groups[row, probe]
+            for centre in range(np.uintp(starts[group]), np.uintp(starts[group + 1])):
+                distance = half_squares[centre]
+                for axis in range(points.shape[1]):
+                    distance -= points[row, axis] * centres[centre, axis]
+                if distance < least:
+                    best, least = centre, distance
         found[row] = best
     return found
 

@@ -6,12 +6,11 @@ from typing import Annotated
 import numba
 import numpy as np
 from annotated_types import Ge, Le
-from numpy.lib.stride_tricks import sliding_window_view
 
 from medsys.contracts.features import Descriptors, Feature, FrameNeed, Frames
 from medsys.contracts.parameters import Positive
 from medsys_plugins.features.patches import Size, at_least, grid_positions
-from medsys_plugins.features.spans import span_need, spans
+from medsys_plugins.features.spans import TICKS, span_need, spans
 
 BLOCK = 2  # pixels each way that give one mean gradient
 TIME_UNIT_S = 0.04  # the time that counts as much as one pixel
@@ -53,14 +52,14 @@ class Hog3dFeature(Feature[Frames]):
         video = at_least(chunk.pixels, self.cells * cell + 1, axes=(1, 2))
         starts_s, pairs = spans(chunk, self.every_s)
         rows, columns = ((side - 1) // cell for side in video.shape[1:])
-        histograms = np.empty((pairs.max() + 1, rows, columns, FACES), np.float32)
         rates = np.float32(TIME_UNIT_S / np.diff(chunk.times_s))
-        scratch = np.zeros((4 + 2 * FACES, columns * self.blocks), np.float32)
-        _fill_cells(video, rates, self.blocks, histograms, scratch)
+        histograms = np.empty((len(rates), rows, columns * FACES), np.float32)
+        _fill_cells(video, rates, self.blocks, histograms)
 
-        boxes = sliding_window_view(histograms[pairs], (self.cells, self.cells), axis=(2, 3))
-        boxes = np.ascontiguousarray(boxes.transpose(0, 2, 3, 1, 5, 6, 4))
-        positions = grid_positions(boxes.shape[1:], cell, self.cells * cell / 2, video.shape[1:])
+        grid = (rows - self.cells + 1, columns - self.cells + 1)
+        boxes = np.empty((len(pairs), *grid, TICKS, self.cells, self.cells * FACES), np.float32)
+        _fill_boxes(histograms, pairs, boxes)
+        positions = grid_positions(grid, cell, self.cells * cell / 2, video.shape[1:])
         return Descriptors(
             boxes.reshape(len(starts_s) * len(positions), -1),
             np.repeat(starts_s, len(positions)),
@@ -69,66 +68,80 @@ class Hog3dFeature(Feature[Frames]):
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _fill_cells(
-    video: np.ndarray, rates: np.ndarray, blocks: int, histograms: np.ndarray, scratch: np.ndarray
-) -> None:
-    """Fill (frames, rows, columns, FACES), a row of blocks at a time so that loops vectorise."""
-    along_x, along_y, along_t, lengths = scratch[0], scratch[1], scratch[2], scratch[3]
-    sums = scratch[4 + FACES :]
-    to_mean, floor = np.float32(1 / (255 * BLOCK**2)), np.float32(NORM_FLOOR * blocks**2)
+def _fill_cells(video: np.ndarray, rates: np.ndarray, blocks: int, histograms: np.ndarray) -> None:
+    """Fill (frames, rows, columns * FACES). Inner loops run along cells, so that they vectorise."""
+    rows, columns = histograms.shape[1], histograms.shape[2] // FACES
+    work = np.empty((5 + FACES, rows * columns), np.float32)
+    dx, dy, dt, least, gains, sums = work[0], work[1], work[2], work[3], work[4], work[5:]
+    floor = np.float32(NORM_FLOOR * blocks**2 * 255 * BLOCK**2)
+    one, two = np.uintp(1), np.uintp(2)  # unsigned indices spare the check for negative ones
     for frame in range(len(histograms)):
-        for block_row in range(histograms.shape[1] * blocks):
-            y = BLOCK * block_row
-            top, middle, below = video[frame, y], video[frame, y + 1], video[frame, y + 2]
-            next_top, next_middle = video[frame + 1, y], video[frame + 1, y + 1]
-            rate = rates[frame] * to_mean
-            for block in range(len(along_x)):
-                # Forward differences summed over a block cancel, but for its edges.
-                x = BLOCK * block
-                left = np.float32(top[x]) + np.float32(middle[x])
-                centre = np.float32(top[x + 1]) + np.float32(middle[x + 1])
-                right = np.float32(top[x + 2]) + np.float32(middle[x + 2])
-                upper = np.float32(top[x]) + np.float32(top[x + 1])
-                lower = np.float32(below[x]) + np.float32(below[x + 1])
-                later = np.float32(next_top[x]) + np.float32(next_top[x + 1])
-                later += np.float32(next_middle[x]) + np.float32(next_middle[x + 1])
-                along_x[block] = (right - left) * to_mean
-                along_y[block] = (lower - upper) * to_mean
-                along_t[block] = (later - left - centre) * rate
-            for block in range(len(along_x)):
-                lengths[block] = np.sqrt(
-                    along_x[block] ** 2 + along_y[block] ** 2 + along_t[block] ** 2
-                )
-            for face in range(FACES):
-                share = scratch[4 + face]
-                nx, ny, nt = NORMALS[face, 0], NORMALS[face, 1], NORMALS[face, 2]
-                for block in range(len(along_x)):
-                    aligned = abs(nx * along_x[block] + ny * along_y[block] + nt * along_t[block])
-                    share[block] = max(
-                        np.float32(0), aligned - np.float32(NEIGHBOUR_COSINE) * lengths[block]
+        now, later, rate = video[frame], video[frame + 1], rates[frame]
+        for face in range(FACES):
+            for cell in range(len(dx)):
+                sums[face, cell] = 0
+        for block in range(blocks**2):
+            for row in range(rows):
+                y, left = np.uintp(BLOCK * (row * blocks + block // blocks)), block % blocks
+                for column in range(columns):
+                    # Forward differences summed over a block cancel, but for its edges.
+                    x, at = (
+                        np.uintp(BLOCK * (column * blocks + left)),
+                        np.uintp(row * columns + column),
                     )
-            for block in range(len(along_x)):
-                along_x[block] = 1e-20
+                    a, b = np.intp(now[y, x]), np.intp(now[y, x + one])
+                    c, d = np.intp(now[y + one, x]), np.intp(now[y + one, x + one])
+                    dx[at] = np.intp(now[y, x + two] + now[y + one, x + two]) - a - c
+                    dy[at] = np.intp(now[y + two, x] + now[y + two, x + one]) - a - b
+                    after = (
+                        later[y, x]
+                        + later[y, x + one]
+                        + later[y + one, x]
+                        + later[y + one, x + one]
+                    )
+                    dt[at] = np.float32(np.intp(after) - a - b - c - d) * rate
+            for cell in range(len(dx)):
+                length = np.sqrt(dx[cell] ** 2 + dy[cell] ** 2 + dt[cell] ** 2)
+                threshold, total = np.float32(NEIGHBOUR_COSINE) * length, np.float32(1e-20)
+                for face in range(FACES):
+                    total += _vote(face, dx[cell], dy[cell], dt[cell], threshold)
+                least[cell], gains[cell] = threshold, length / total
             for face in range(FACES):
-                share = scratch[4 + face]
-                for block in range(len(along_x)):
-                    along_x[block] += share[block]
-            for block in range(len(along_x)):
-                lengths[block] /= along_x[block]
-            for face in range(FACES):
-                share, total = scratch[4 + face], sums[face]
-                for block in range(len(along_x)):
-                    total[block] += share[block] * lengths[block]
-            if (block_row + 1) % blocks == 0:
-                for column in range(histograms.shape[2]):
-                    histogram = histograms[frame, block_row // blocks, column]
-                    energy = np.float32(0)
-                    for face in range(FACES):
-                        value = np.float32(0)
-                        for block in range(column * blocks, (column + 1) * blocks):
-                            value += sums[face, np.uintp(block)]
-                            sums[face, np.uintp(block)] = 0
-                        histogram[face] = value
-                        energy += value * value
-                    for face in range(FACES):
-                        histogram[face] /= np.sqrt(energy) + floor
+                for cell in range(len(dx)):
+                    sums[face, cell] += gains[cell] * _vote(
+                        face, dx[cell], dy[cell], dt[cell], least[cell]
+                    )
+        for row in range(rows):
+            for column in range(columns):
+                at, energy = np.uintp(row * columns + column), np.float32(0)
+                for face in range(FACES):
+                    energy += sums[face, at] ** 2
+                scale = np.float32(1) / (np.sqrt(energy) + floor)
+                for face in range(FACES):
+                    histograms[frame, row, np.uintp(column * FACES + face)] = sums[face, at] * scale
+
+
+@numba.njit(inline="always")
+def _vote(face: int, dx: float, dy: float, dt: float, threshold: float) -> float:
+    along = NORMALS[face, 0] * dx + NORMALS[face, 1] * dy + NORMALS[face, 2] * dt
+    return max(abs(along) - threshold, np.float32(0))
+
+
+@numba.njit(cache=True, nogil=True)
+def _fill_boxes(histograms: np.ndarray, pairs: np.ndarray, boxes: np.ndarray) -> None:
+    spans, rows, columns, _, cells, width = boxes.shape
+    for span in range(spans):
+        for row in range(rows):
+            for column in range(columns):
+                for tick in range(TICKS):
+                    frame = np.uintp(pairs[span, tick])
+                    for down in range(cells):
+                        for across in range(cells):
+                            for face in range(FACES):
+                                boxes[
+                                    span, row, column, tick, down, np.uintp(across * FACES + face)
+                                ] = histograms[
+                                    frame,
+                                    np.uintp(row + down),
+                                    np.uintp((column + across) * FACES + face),
+                                ]

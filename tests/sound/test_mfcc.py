@@ -10,7 +10,7 @@ from medsys.errors import UsageError
 
 @pytest.mark.parametrize(
     ("rate_hz", "window", "hop", "bands"),
-    [(22050, 2048, 512, 128), (22050, 512, 256, 40), (8000, 255, 80, 24)],
+    [(22050, 2048, 512, 128), (22050, 256, 128, 40), (8000, 255, 80, 24)],
 )
 def test_coefficients_and_deltas_equal_librosas(rate_hz, window, hop, bands):
     samples = noise(1.3, rate_hz)
@@ -42,7 +42,7 @@ def test_chunking_changes_nothing(settings):
 
 
 def test_a_sound_between_two_hops_gets_a_frame():
-    found = medsys.create("feature", "mfcc").describe(Sound(noise(0.01, 22050), 22050, 1, 0, 10))
+    found = medsys.create("feature", "mfcc").describe(Sound(noise(0.002, 22050), 22050, 1, 0, 10))
     assert found.values.shape == (1, 60)
 
 

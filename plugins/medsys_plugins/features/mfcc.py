@@ -31,13 +31,13 @@ class MfccFeature(Feature[Sound]):
     """
 
     rate_hz: Annotated[int, Interval(ge=1000, le=768_000)] = 22050
-    window_samples: Annotated[int, Interval(ge=16, le=65536)] = 512
-    hop_samples: Count = 256
+    window_samples: Annotated[int, Interval(ge=16, le=65536)] = 256
+    hop_samples: Count = 128
     bands: Annotated[int, Interval(ge=1, le=512)] = 40
     coefficients: Count = 20
     deltas: Literal[0, 1, 2] = 2
-    delta_weight: Positive = 5.0
-    level_weight: Positive = 0.25
+    delta_weight: Positive = 7.0
+    level_weight: Positive = 0.5
 
     @property
     def need(self) -> SoundNeed:

@@ -64,7 +64,7 @@ class WhisperFeature(NetworkFeature[Sound]):
         for row, end_s in zip(pooling, ends_s, strict=True):
             row[rows_ending_at(times_s, end_s, round(SLICE_S / _TOKEN_S))] = 1
         layers = self.network.run(mel=mel[None], pooling=pooling / pooling.sum(1, keepdims=True))
-        return np.hstack(layers)
+        return np.hstack(list(layers))
 
 
 def spectrogram(samples: np.ndarray) -> np.ndarray:

@@ -13,11 +13,24 @@ if TYPE_CHECKING:
     from medsys.contracts.features import Frames as Frames
     from medsys.contracts.features import Sound as Sound
     from medsys.contracts.features import SoundNeed as SoundNeed
+    from medsys.contracts.importers import Importer as Importer
     from medsys.contracts.kernels import Kernel as Kernel
+    from medsys.data.annotations import import_annotations as import_annotations
     from medsys.errors import MedsysError as MedsysError
+    from medsys.evaluating.evaluation import evaluate as evaluate
+    from medsys.fusing.tasks import apply_fusion as apply_fusion
+    from medsys.fusing.tasks import compare_on_table as compare_on_table
+    from medsys.fusing.tasks import train_fusion as train_fusion
+    from medsys.pipeline.detection import detect as detect
+    from medsys.pipeline.features import features as features
+    from medsys.pipeline.model import Model as Model
+    from medsys.pipeline.model import load as load
+    from medsys.pipeline.training import train as train
     from medsys.registry import create as create
     from medsys.registry import hookimpl as hookimpl
     from medsys.registry import use_plugin as use_plugin
+    from medsys.scoring.detections import score_detections as score_detections
+    from medsys.scoring.nist import score_nist as score_nist
 
 # Names load on first use, so that `medsys --help` imports no numerical library.
 _EXPORTS = {
@@ -26,6 +39,16 @@ _EXPORTS = {
     "contracts.features": ["Descriptors", "Feature", "FrameNeed", "Frames", "Sound", "SoundNeed"],
     "contracts.kernels": ["Kernel"],
     "errors": ["MedsysError"],
+    "evaluating.evaluation": ["evaluate"],
+    "pipeline.detection": ["detect"],
+    "pipeline.features": ["features"],
+    "pipeline.model": ["Model", "load"],
+    "pipeline.training": ["train"],
+    "contracts.importers": ["Importer"],
+    "data.annotations": ["import_annotations"],
+    "fusing.tasks": ["apply_fusion", "compare_on_table", "train_fusion"],
+    "scoring.detections": ["score_detections"],
+    "scoring.nist": ["score_nist"],
     "registry": ["create", "hookimpl", "use_plugin"],
 }
 __all__ = [name for names in _EXPORTS.values() for name in names]

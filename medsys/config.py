@@ -32,13 +32,15 @@ class DetectorConfig:
     views: dict[str, ViewConfig]
     classifier: dict[str, Any]
     combiner: Spec
+    combines: bool
+    """The views' kernels are combined, in place of the classifier's own."""
 
 
 @dataclass(frozen=True)
 class Config:
     name: str
     detectors: dict[str, DetectorConfig]
-    fusion: Spec
+    fusion: dict[str, Any]
 
     @property
     def views(self) -> dict[str, ViewConfig]:
@@ -157,7 +159,8 @@ def _detector(name: str, sections: dict[str, Any]) -> DetectorConfig:
                 views[entry] = _view(sections[entry])
             else:
                 raise unknown_name("detector", entry, sections)
-    return DetectorConfig(views, classifier, _part(section, "combiner", "dominant-sets"))
+    combiner = _part(section, "combiner", "dominant-sets")
+    return DetectorConfig(views, classifier, combiner, combines="views" in section)
 
 
 def _view(section: dict[str, Any]) -> ViewConfig:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from medsys.contracts.estimators import UNKNOWN
+from medsys.contracts.truth import UNKNOWN
 from medsys.data.folds import splits
 from medsys.registry import Spec, create_seeded
 

@@ -1,15 +1,23 @@
 """Options that several commands share."""
 
 import logging
-from enum import StrEnum
+from collections.abc import Sized
+from enum import IntEnum, StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from medsys import messages
 
 _RUNNING = "Running"
+
+
+class ExitStatus(IntEnum):
+    FAILED = 1
+    USAGE = 2
+    INCOMPLETE = 3
+    INTERRUPTED = 130
 
 
 class DeviceName(StrEnum):
@@ -27,6 +35,11 @@ Thresholds = Annotated[
     list[str] | None,
     Option("--threshold", metavar="[EVENT=]P", help="The probability from which to detect."),
 ]
+Preset = Annotated[
+    str | None,
+    Option("--config", metavar="PRESET|FILE", help="default, offline, paper or a TOML file."),
+]
+ModelFile = Annotated[Path | None, Option("--model", help="A trained model.")]
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change one setting of the config.")
 ]
@@ -64,3 +77,10 @@ def start(quiet: bool, plugins: list[Path] | None) -> None:
     messages.show(logging.WARNING if quiet else logging.INFO)
     for plugin in plugins or []:
         use_plugin(plugin)
+
+
+def finish(problems: Sized) -> None:
+    """End with the status that says whether every file was read whole."""
+    if problems:
+        messages.log.warning("done, with %d problems in the files named above", len(problems))
+        raise Exit(ExitStatus.INCOMPLETE)

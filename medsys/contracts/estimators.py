@@ -13,8 +13,7 @@ from typing import ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-UNKNOWN = -1
-"""In a truth matrix: nobody said whether this item shows this event."""
+from medsys.contracts.truth import UNKNOWN as UNKNOWN
 
 
 class Classifier(BaseEstimator, ABC):

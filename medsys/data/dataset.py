@@ -13,7 +13,7 @@ from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
-from medsys.contracts.estimators import UNKNOWN
+from medsys.contracts.truth import BACKGROUND, UNKNOWN
 from medsys.data.cells import fold_name, parse_flag
 from medsys.data.folders import find_media
 from medsys.data.tables import Table, read_table
@@ -21,10 +21,9 @@ from medsys.errors import MedsysError, UsageError
 
 log = logging.getLogger(__name__)
 
-BACKGROUND = "background"
 SPLITS = {
     "train": "train", "training": "train", "val": "val", "valid": "val", "validation": "val",
-    "dev": "val", "test": "test", "testing": "test",
+    "dev": "val", "test": "test", "testing": "test", "eval": "test",
 }  # fmt: skip
 _COLUMNS = ("path", "label", "group", "split", "fold", "start", "end", "present")
 

@@ -27,6 +27,10 @@ def find_media(paths: Iterable[str | Path]) -> list[Path]:
     return list(found.values())
 
 
+def is_media(path: Path) -> bool:
+    return path.suffix.lower() in MEDIA_SUFFIXES
+
+
 def is_hidden(path: Path) -> bool:
     return path.name.startswith(".") or path.name.lower() in _SYSTEM_FOLDERS
 
@@ -46,5 +50,5 @@ def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
             continue
         if os.path.isdir(child):  # noqa: PTH112 - unlike Path.is_dir, it never raises
             yield from _walk(child, ancestors | {real})
-        elif child.suffix.lower() in MEDIA_SUFFIXES:
+        elif is_media(child):
             yield child

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit
 
-from medsys.contracts.estimators import UNKNOWN
+from medsys.contracts.truth import UNKNOWN
 from medsys.data.folds import make_folds, splits
 from medsys.errors import MedsysError
 from medsys.fitting import Fitted, fit_events, score_events
@@ -188,9 +188,12 @@ def assess(
     return assess_fused(fuser, fuser.score(scores, features), truth)
 
 
-def assess_fused(fuser: Fuser, fused: np.ndarray, truth: np.ndarray) -> Summary:
-    """Measure what `fuser.score` returned."""
-    probabilities = fuser.probability(fused)
+def assess_fused(
+    fuser: Fuser, fused: np.ndarray, truth: np.ndarray, probabilities: np.ndarray | None = None
+) -> Summary:
+    """Measure what `fuser.score` returned, with its own probabilities unless others are given."""
+    if probabilities is None:
+        probabilities = fuser.probability(fused)
     return summarise(
         fused,
         truth,

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from medsys.contracts.estimators import UNKNOWN
+from medsys.contracts.truth import UNKNOWN
 from medsys.data.cells import fold_name
 from medsys.data.dataset import SPLITS
 from medsys.data.tables import read_table, write_table

@@ -42,7 +42,9 @@ class Media:
             self._container = container = Container(self.path)
             self.declared_s = container.duration_s
             self.has_picture = container.video is not None
-            self.sample_rate_hz = container.sound.sample_rate if container.sound else 0
+            self.sample_rate_hz = (
+                container.sound.codec_context.sample_rate if container.sound else 0
+            )
             self.seeks_exactly = container.seeks_exactly
 
     def __enter__(self) -> Self:

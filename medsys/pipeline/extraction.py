@@ -36,7 +36,8 @@ class Vectors(dict[str, np.ndarray]):
     def select(self, rows: np.ndarray, keys: Iterable[str]) -> "Vectors":
         chosen = Vectors(len(rows))
         everything = np.array_equal(rows, np.arange(self.rows))
-        chosen |= {key: self[key] if everything else self[key][rows] for key in keys if key in self}
+        for key in self.keys() & keys:
+            chosen[key] = self[key] if everything else self[key][rows]
         return chosen
 
 
@@ -56,8 +57,7 @@ def make_plan(
     features = {
         view.feature_key: view.feature
         for view in [*views, *quotas]
-        if isinstance(view.feature, Feature)
-        and any(source.serves(view.feature.need) for source in sources)
+        if isinstance(view.feature, Feature) and any(map(view.fits, sources))
     }
     for feature in features.values():
         feature.prepare()
@@ -65,8 +65,13 @@ def make_plan(
         view.key: (view.feature_key, view.encoder) for view in views if view.feature_key in features
     }
     # Rounding up lets the cached samples serve when a few items are added.
-    rounded = {view.feature_key: 1 << (quota - 1).bit_length() for view, quota in quotas.items()}
+    rounded = {key: 1 << (quota - 1).bit_length() for key, quota in _by_feature(quotas).items()}
     return Plan(run.cache, features, encoders, rounded, run.seed)
+
+
+def _by_feature(quotas: Mapping[View, int]) -> dict[str, int]:
+    """Return the largest quota that any view asks of each feature."""
+    return {view.feature_key: quotas[view] for view in sorted(quotas, key=quotas.__getitem__)}
 
 
 def reduce_all(
@@ -105,8 +110,8 @@ def extract(
     plan = make_plan(run, distinct.values(), list(rows_of), quotas)
     found = Extracted(Vectors(len(items)), np.ones(len(items), bool), np.zeros(len(items)))
     for view in distinct.values():
-        for row, (source, _) in enumerate(items):
-            if isinstance(view.feature, Lookup):
+        if isinstance(view.feature, Lookup):
+            for row, (source, _) in enumerate(items):
                 if (vector := view.feature.vector(source.location)) is not None:
                     found.vectors.put(view, row, vector)
 
@@ -118,7 +123,7 @@ def extract(
             ]:
                 rows_in[Stretch(source, start_s, end_s, tuple(items[row][1] for row in own))] = own
         found.readable[rows] = False
-    quota_of = {view.feature_key: quota for view, quota in quotas.items()}
+    quota_of = _by_feature(quotas)
     results = reduce_all(run, activity, plan, list(rows_in))
     for _, parts in groupby(results, key=lambda pair: pair[0].source):
         merged: dict[tuple[str, int], np.ndarray] = {}

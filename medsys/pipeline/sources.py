@@ -11,10 +11,13 @@ from pathlib import Path
 import numpy as np
 
 from medsys.contracts.features import CHUNK_S, FrameNeed, SoundNeed
-from medsys.errors import MediaError
+from medsys.data.folders import find_media
+from medsys.errors import MediaError, MedsysError
 from medsys.running.run import Run
 from medsys.running.watchdog import watchdog
 from medsys.storage.cache import Cache, cache_key
+
+MediaPaths = str | Path | Iterable[str | Path]
 
 READER_VERSION = 1
 """Rises when decoding changes, which outdates the cache."""
@@ -63,6 +66,16 @@ def identify(run: Run, paths: Iterable[Path], *, opening: bool = True) -> dict[P
         else:
             facts[path] = found
     return {path: Source(path, path.absolute(), *own) for path, own in facts.items() if own}
+
+
+def open_media(run: Run, media: MediaPaths, *, opening: bool = True) -> list[Source]:
+    """Return the sources of the named files, and of the media below the named folders."""
+    named = [media] if isinstance(media, str | Path) else list(media)
+    if not (paths := find_media(named)):
+        raise MedsysError(f"no video, sound or picture in {', '.join(map(str, named))}")
+    if not (sources := identify(run, paths, opening=opening)):
+        raise MedsysError("none of the files could be read")
+    return list(sources.values())
 
 
 def _status_key(location: Path) -> str | None:

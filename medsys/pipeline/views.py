@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
-from medsys.config import ViewConfig
+from medsys import runtime
+from medsys.config import Config, ConfigSource, ViewConfig, load_config
 from medsys.contracts.encoders import Encoder
 from medsys.contracts.features import Feature, Lookup, Survey
+from medsys.pipeline.sources import Source
 from medsys.registry import create, create_seeded
+from medsys.storage.files import weights_folder
 from medsys.storage.state import digest
 
 
@@ -32,6 +36,9 @@ class View:
     def decodes(self) -> bool:
         return not isinstance(self.feature, Lookup)
 
+    def fits(self, source: Source) -> bool:
+        return not isinstance(self.feature, Feature) or source.serves(self.feature.need)
+
     @property
     def learns(self) -> bool:
         return self.decodes and self.encoder.sample_size > 0
@@ -48,3 +55,17 @@ class View:
     def key(self) -> str:
         """The same for views that give the same vectors."""
         return digest([self.feature_key, type(self.encoder).__module__, self.encoder])
+
+
+def decodes(*configs: Config) -> bool:
+    """Say whether any view opens the files, rather than looking their vectors up."""
+    return any(View.of(view, seed=0).decodes for one in configs for view in one.views.values())
+
+
+def fetch_weights(config: ConfigSource, device: str = "cpu") -> Path:
+    """Download whatever a config's features load, and return the folder that holds it."""
+    runtime.settings.device = str(device)
+    for view in (View.of(one, seed=0) for one in load_config(config).views.values()):
+        if isinstance(view.feature, Feature):
+            view.feature.prepare()
+    return weights_folder()

@@ -11,6 +11,7 @@ from typing import Self
 
 import numpy as np
 
+from medsys.contracts.truth import UNKNOWN
 from medsys.data import cells
 from medsys.data.tables import Table
 from medsys.errors import MedsysError
@@ -21,7 +22,6 @@ ONLY_EVENT = "event"
 UNNAMED = ("", "unnamed: 0", "...1")
 """An index column, as pandas and R save it."""
 
-UNKNOWN = -1  # as in the contracts, whose import would load scikit-learn
 _MINUS_ONE = ("-1", "-1.0", "-1,0")
 _ALWAYS_AFFORDABLE = 20_000_000
 _MOST_PAIRS_PER_ROW = 100

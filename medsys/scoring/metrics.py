@@ -10,9 +10,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from medsys.contracts.truth import BACKGROUND
+
 Summary = dict[str, Any]
 
-BACKGROUND = "background"
 FALSE_ALARM_WEIGHT = (1 * 0.999) / (80 * 0.001)
 """In NIST's normalised detection cost: a miss costs 80, a false alarm 1, and the prior is 0.001."""
 

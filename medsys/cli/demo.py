@@ -1,0 +1,71 @@
+"""`medsys demo`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import medsys
+from medsys.cli import options as o
+from medsys.errors import MedsysError
+from medsys.messages import log
+
+_CLIPS = {"train": 12, "test": 6}
+_MARK = ".medsys-demo"
+
+
+def demo(
+    output: Annotated[Path, Option("--output", "-o", help="The folder to fill.")] = Path(
+        "medsys-demo"
+    ),
+    seed: o.Seed = 0,
+    jobs: o.Jobs = None,
+    cache: o.CacheFolder = None,
+    quiet: o.Quiet = False,
+) -> None:
+    """Make some clips, then train, evaluate and detect on them. Nothing is downloaded."""
+    o.start(quiet, None)
+    from medsys.cli.models import print_evaluation
+    from medsys.cli.summaries import print_table
+
+    clips, new, model_file = output / "clips", output / "new", output / "demo.medsys"
+    log.info("Making clips in %s: a ball bounces or rolls, and it beeps or rattles.", output)
+    _make_clips(output, seed)
+    log.info("Training, with the preset that needs no weights.")
+    model = medsys.train(clips, "offline", seed=seed, jobs=jobs, cache=cache)
+    model.save(model_file)
+    log.info("Evaluating. No detector can tell all four events apart, but their fusion can.")
+    result = medsys.evaluate(clips, model=model, seed=seed, jobs=jobs, cache=cache)
+    print_evaluation(result.summary)
+    found = [row for row in model.detect(new, jobs=jobs, cache=cache) if row.detected]
+    rows = [[Path(row.path).name, row.event, f"{row.probability:.2f}"] for row in found]
+    print_table("Detected in new clips", ["file", "event", "probability"], rows)
+
+    print("Next, try:")
+    for command in (
+        ["detect", model_file, new],
+        ["inspect", model_file],
+        ["evaluate", clips, "--config", "offline", "--compare", "mean,logistic,dominant-sets"],
+    ):
+        print(f"  medsys {shlex.join(map(str, command))}")
+    print("Or put your own clips in a folder per event:\n  medsys train my-clips -o my.medsys")
+
+
+def _make_clips(folder: Path, seed: int) -> None:
+    from medsys.media.synthetic import EVENTS, write_clip
+
+    taken = [name for name in ("clips", "new", "demo.medsys") if (folder / name).exists()]
+    if taken and not (folder / _MARK).exists():
+        raise MedsysError(f"{folder / taken[0]} is not the demo's; choose another folder with -o")
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / _MARK).touch()
+    wanted = [
+        (folder / "clips" / split / event / f"{number:02}.mp4", event)
+        for split, count in _CLIPS.items()
+        for event in EVENTS
+        for number in range(count)
+    ]
+    wanted += [(folder / "new" / f"{event}.mp4", event) for event in EVENTS]
+    for number, (path, event) in enumerate(wanted):
+        write_clip(path, event, seed * len(wanted) + number)

@@ -1,0 +1,59 @@
+"""`medsys evaluate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import medsys
+from medsys.cli import options as o
+
+
+def evaluate(
+    data: o.Data,
+    configs: Annotated[
+        list[str] | None,
+        Option("--config", metavar="PRESET|FILE", help="Give several to compare them."),
+    ] = None,
+    model: o.ModelFile = None,
+    compare: Annotated[
+        str | None, Option(metavar="all|NAME,...", help="More fusions and combiners to try.")
+    ] = None,
+    scores: Annotated[
+        Path | None, Option(metavar="CSV", help="Write the detectors' out-of-fold scores.")
+    ] = None,
+    as_json: o.Json = False,
+    settings: o.Settings = None,
+    group_by: o.GroupBy = None,
+    seed: o.Seed = 0,
+    jobs: o.Jobs = None,
+    cache: o.CacheFolder = None,
+    device: o.Device = o.DeviceName.cpu,
+    scheduler: o.Scheduler = None,
+    plugin: o.Plugins = None,
+    quiet: o.Quiet = False,
+) -> None:
+    """Measure how well each event is detected, on items that were not trained on."""
+    o.start(quiet, plugin)
+    from medsys.cli.models import print_evaluation
+    from medsys.cli.summaries import print_json
+    from medsys.storage.files import check_outputs
+
+    check_outputs([scores], [data, model])
+    result = medsys.evaluate(
+        data,
+        configs,
+        model=model,
+        compare=compare or (),
+        settings=settings or (),
+        group_by=group_by,
+        seed=seed,
+        jobs=jobs,
+        cache=cache,
+        device=device,
+        scheduler=scheduler,
+    )
+    if scores:
+        result.write_scores(scores)
+    (print_json if as_json else print_evaluation)(result.summary)
+    o.finish(result.problems)

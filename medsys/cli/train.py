@@ -1,0 +1,65 @@
+"""`medsys train` and `medsys inspect`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import medsys
+from medsys.cli import options as o
+
+
+def train(
+    data: o.Data,
+    output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
+    config: o.Preset = "default",
+    settings: o.Settings = None,
+    group_by: o.GroupBy = None,
+    seed: o.Seed = 0,
+    jobs: o.Jobs = None,
+    cache: o.CacheFolder = None,
+    device: o.Device = o.DeviceName.cpu,
+    scheduler: o.Scheduler = None,
+    plugin: o.Plugins = None,
+    quiet: o.Quiet = False,
+) -> None:
+    """Learn to detect the events in labelled clips, sounds or photos."""
+    o.start(quiet, plugin)
+    from medsys.cli.models import print_model
+    from medsys.storage.files import check_outputs
+
+    check_outputs([output], [data])
+    model = medsys.train(
+        data,
+        config or "default",
+        settings=settings or (),
+        group_by=group_by,
+        seed=seed,
+        jobs=jobs,
+        cache=cache,
+        device=device,
+        scheduler=scheduler,
+    )
+    model.save(output)
+    if not quiet:
+        print_model(model)
+    o.finish(model.problems)
+
+
+def inspect(
+    model: Annotated[Path, Argument(help="A model file.")],
+    as_json: o.Json = False,
+    plugin: o.Plugins = None,
+) -> None:
+    """Show a model's events, quality and detectors."""
+    o.start(False, plugin)
+    from medsys.cli.models import print_model, print_parts
+    from medsys.cli.summaries import print_json
+    from medsys.pipeline.inspection import describe
+
+    loaded = medsys.load(model)
+    if as_json:
+        print_json(describe(loaded))
+    else:
+        print_model(loaded)
+        print_parts(loaded)

@@ -1,0 +1,1 @@
+"""How good a configuration or a model is, on items that it has not seen."""

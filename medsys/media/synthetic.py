@@ -1,0 +1,55 @@
+"""Small made-up clips whose events take both picture and sound to tell apart."""
+
+from pathlib import Path
+
+import av
+import numpy as np
+
+from medsys.storage.files import replacing
+
+EVENTS = {
+    "bounce-beep": ("bounce", "beep"),
+    "bounce-rattle": ("bounce", "rattle"),
+    "roll-beep": ("roll", "beep"),
+    "roll-rattle": ("roll", "rattle"),
+}
+"""Each movement and each sound belongs to two events."""
+
+_WIDTH, _HEIGHT, _FRAME_HZ, _SAMPLE_HZ, _DURATION_S = 128, 96, 10, 16000, 2
+
+
+def write_clip(path: Path, event: str, seed: int) -> None:
+    random = np.random.default_rng(seed)
+    movement, noise = EVENTS[event]
+    with replacing(path, durable=False) as draft, av.open(str(draft), "w") as file:
+        video = file.add_stream("mpeg4", rate=_FRAME_HZ, bit_rate=400_000)
+        video.width, video.height, video.thread_count = _WIDTH, _HEIGHT, 1
+        audio = file.add_stream("aac", rate=_SAMPLE_HZ, layout="mono")
+        for pixels in _frames(movement, random):
+            file.mux(video.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
+        sound = av.AudioFrame.from_ndarray(_samples(noise, random)[None], "fltp", "mono")
+        sound.sample_rate, sound.pts = _SAMPLE_HZ, 0
+        file.mux([*video.encode(), *audio.encode(sound), *audio.encode()])
+
+
+def _frames(movement: str, random: np.random.Generator) -> np.ndarray:
+    """A ball of any colour on any tiled floor, so that only its path tells the event."""
+    tiles = random.uniform(60, 130, (_HEIGHT // 8, _WIDTH // 8, 1)) + random.uniform(0, 40, 3)
+    floor = tiles.repeat(8, axis=0).repeat(8, axis=1)
+    times_s = np.arange(_FRAME_HZ * _DURATION_S)[:, None, None] / _FRAME_HZ
+    swing = 24 * np.sin(2 * np.pi * (random.uniform(0.6, 1.0) * times_s + random.random()))
+    x = _WIDTH * random.uniform(0.35, 0.65) + swing * (movement == "roll")
+    y = _HEIGHT * random.uniform(0.4, 0.6) + swing * (movement == "bounce")
+    rows, columns = np.mgrid[:_HEIGHT, :_WIDTH]
+    distance = np.hypot(columns - x, rows - y)[..., None]
+    ball = random.uniform(170, 255, 3) - 6 * distance
+    return np.where(distance < random.uniform(12, 16), ball, floor).astype(np.uint8)
+
+
+def _samples(noise: str, random: np.random.Generator) -> np.ndarray:
+    times_s = np.arange(_SAMPLE_HZ * _DURATION_S) / _SAMPLE_HZ
+    pulses = np.sin(2 * np.pi * (random.uniform(2, 5) * times_s + random.random())) > 0
+    hiss = random.normal(0, 0.3, (2, len(times_s)))
+    tone = np.sin(2 * np.pi * random.uniform(400, 1200) * times_s)
+    voice = pulses * (tone if noise == "beep" else hiss[0])
+    return (random.uniform(0.1, 0.5) * (voice + 0.1 * hiss[1])).astype(np.float32)

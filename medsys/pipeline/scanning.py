@@ -1,0 +1,116 @@
+"""Runs a model's detectors over files: short ones whole, long ones window by window."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from medsys.pipeline.describing import Span
+from medsys.pipeline.extraction import WHOLE, Vectors, extract
+from medsys.pipeline.model import Model
+from medsys.pipeline.sources import READER_VERSION, Source
+from medsys.pipeline.windows import Windowing, slide
+from medsys.running.run import Run
+from medsys.storage.cache import cache_key
+from medsys.storage.state import digest
+
+_ITEMS_AT_ONCE = 2000
+_LONG = 2.0  # times the training items' 90th percentile
+
+
+@dataclass(frozen=True)
+class Scan:
+    """One file's windows (windows, 2) and their scores (windows, events, detectors)."""
+
+    source: Source
+    spans_s: np.ndarray
+    scores: np.ndarray
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """What a model says of items; rows that are not `readable` mean nothing."""
+
+    readable: np.ndarray
+    scores: np.ndarray  # (items, events, detectors); for a long file, at each event's best window
+    fused: np.ndarray
+    probabilities: np.ndarray
+
+
+def judge(
+    run: Run, model: Model, items: Sequence[tuple[Source, Span]], names: Sequence[str]
+) -> Verdicts:
+    """Score each item with the named detectors, decoding each file once."""
+    views = model.views(names)
+    longest_s = _LONG * max(model.durations_s[90], 1.0)
+    slides = all(view.decodes for view in views)
+    long_rows: dict[Source, list[int]] = {}
+    short_rows = []
+    for row, (source, span) in enumerate(items):
+        if (
+            slides
+            and span == WHOLE
+            and (source.declared_s is None or source.declared_s > longest_s)
+        ):
+            long_rows.setdefault(source, []).append(row)
+        else:
+            short_rows.append(row)
+
+    readable = np.zeros(len(items), bool)
+    scores = np.full((len(items), len(model.events), len(model.detectors)), np.nan)
+    for first in range(0, len(short_rows), _ITEMS_AT_ONCE):
+        rows = short_rows[first : first + _ITEMS_AT_ONCE]
+        found = extract(run, "Detecting", [items[row] for row in rows], views)
+        readable[rows] = found.readable
+        with threadpool_limits(1):
+            scores[rows] = model.detector_scores(found.vectors, names)
+    fused = model.fuser.score(scores)
+    probabilities = model.fuser.probability(fused)
+
+    events = np.arange(len(model.events))
+    for one in scan(run, model, list(long_rows), names):
+        rows = long_rows[one.source]
+        readable[rows] = True
+        if len(one.spans_s):
+            by_window = model.fuser.score(one.scores)
+            best = by_window.argmax(axis=0)
+            scores[rows], fused[rows] = one.scores[best, events], by_window[best, events]
+            chance = model.fuser.probability(by_window).max(axis=0)
+            probabilities[rows] = _correct_for_length(chance, one.spans_s)
+    return Verdicts(readable, scores, fused, probabilities)
+
+
+def scan(run: Run, model: Model, sources: Sequence[Source], names: Sequence[str]) -> Iterator[Scan]:
+    """Yield the windows of each readable file, in no fixed order. Finished files are cached."""
+    if not sources:
+        return
+    views = model.views(names)
+    windowing = Windowing.like(model.durations_s)
+    detectors = [digest(model.detectors[name].to_state()) for name in names]
+    facts = (READER_VERSION, [view.key for view in views], detectors, list(model.detectors), names)
+    keys = {source: cache_key("scan", source.digest, windowing, facts) for source in sources}
+    waiting = []
+    for source in sources:
+        if stored := run.cache.get(keys[source]):
+            yield Scan(source, **stored)
+        else:
+            waiting.append(source)
+    for source, blocks in slide(run, "Detecting", waiting, views, windowing):
+        spans_s, scores = [np.empty((0, 2))], [model.detector_scores(Vectors(0), [])]
+        with threadpool_limits(1):
+            for block in blocks:
+                spans_s.append(block.spans_s)
+                scores.append(model.detector_scores(block.vectors, names))
+        found = {"spans_s": np.concatenate(spans_s), "scores": np.concatenate(scores)}
+        problems = [problem for problem in run.problems if problem.path == source.path]
+        if not problems:
+            run.cache.put(keys[source], found)
+        if not any(problem.skipped for problem in problems):
+            yield Scan(source, **found)
+
+
+def _correct_for_length(probability: np.ndarray, spans_s: np.ndarray) -> np.ndarray:
+    """Divide the odds by the number of windows that fit in the file: each is another chance."""
+    chances = max(1.0, np.ptp(spans_s) / max(np.median(np.diff(spans_s)), 1e-9))
+    return probability / (probability + chances * (1 - probability))

@@ -1,0 +1,110 @@
+"""Vectors for the sliding windows of long files, merged from slices as the workers make them."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from itertools import groupby
+
+import numpy as np
+
+from medsys.contracts.features import SLICE_S
+from medsys.pipeline.describing import Reduced, Stretch
+from medsys.pipeline.extraction import Vectors, make_plan, reduce_all
+from medsys.pipeline.sources import Source
+from medsys.pipeline.views import View
+from medsys.running.run import Run
+
+_STEPS_PER_WINDOW = 10
+_SHORTEST_S = 1.0
+_BLOCK_ROWS = 128
+
+
+@dataclass(frozen=True)
+class Windowing:
+    """Windows of each of `lengths` steps start at every step."""
+
+    step_s: float
+    lengths: tuple[int, ...]
+
+    @classmethod
+    def like(cls, percentiles_s: np.ndarray) -> "Windowing":
+        """Choose up to three lengths that cover those of the training items."""
+        short_s, usual_s, long_s = np.maximum(percentiles_s[[10, 50, 90]], _SHORTEST_S)
+        step_s = SLICE_S * max(1, round(usual_s / _STEPS_PER_WINDOW / SLICE_S))
+        distinct = [one for one in (short_s, long_s) if not 1 / 1.4 < one / usual_s < 1.4]
+        lengths = {max(1, round(one / step_s)) for one in (usual_s, *distinct)}
+        return cls(step_s, tuple(sorted(lengths)))
+
+
+@dataclass(frozen=True)
+class Block:
+    spans_s: np.ndarray  # (windows, 2)
+    vectors: Vectors
+    duration_s: float  # of the file, as far as it has been read
+
+
+def slide(
+    run: Run, activity: str, sources: Sequence[Source], views: Iterable[View], windowing: Windowing
+) -> Iterator[tuple[Source, Iterator[Block]]]:
+    """Yield each file with its blocks of windows, which must be used before the next file.
+
+    A file shorter than a window gives one window, and an unreadable file none.
+    """
+    distinct = list({view.key: view for view in views if view.decodes}.values())
+    plan = make_plan(run, distinct, sources, {})
+    stretches = [
+        Stretch(source, start_s, end_s, slice_s=windowing.step_s)
+        for source in sources
+        for start_s, end_s in source.stretches()
+    ]
+    results = reduce_all(run, activity, plan, stretches)
+    for source, parts in groupby(results, key=lambda pair: pair[0].source):
+        yield source, _blocks(parts, distinct, windowing)
+
+
+def _blocks(
+    parts: Iterator[tuple[Stretch, Reduced | None]], views: list[View], windowing: Windowing
+) -> Iterator[Block]:
+    step_s = windowing.step_s
+    slices: dict[View, dict[int, np.ndarray]] = {view: {} for view in views}
+    done, duration_s = 0, 0.0  # the windows that end by step `done` have been given
+    for stretch, reduced in parts:
+        if reduced:
+            duration_s = max(duration_s, reduced.duration_s)
+            for view, own in slices.items():
+                for step, summary in reduced.summaries.get(view.key, {}).items():
+                    own[step] = view.encoder.merge(own[step], summary) if step in own else summary
+        if last := stretch.end_s == math.inf:
+            ready = max(1, round(duration_s / step_s))
+        else:
+            ready = math.floor(stretch.end_s / step_s)
+        # Only steps near some slice are visited, so a jump in the timestamps costs nothing.
+        filled = set().union(*slices.values())
+        windows = {
+            (end - length, end)
+            for length in windowing.lengths
+            for end in {step + 1 + ahead for step in filled for ahead in range(length)}
+            if max(done, length - 1) < end <= ready
+        }
+        if last and filled and ready < windowing.lengths[-1]:
+            windows.add((0, ready))
+        ordered = sorted(windows, key=lambda window: window[::-1])
+        for first in range(0, len(ordered), _BLOCK_ROWS):
+            chosen = ordered[first : first + _BLOCK_ROWS]
+            spans_s = np.array(chosen) * step_s
+            spans_s[:, 1] = np.minimum(spans_s[:, 1], duration_s if last else np.inf)
+            yield Block(spans_s, _merge(slices, chosen), duration_s)
+        done = max(done, ready)
+        for own in slices.values():
+            for step in [step for step in own if step <= done - windowing.lengths[-1]]:
+                del own[step]
+
+
+def _merge(slices: dict[View, dict[int, np.ndarray]], windows: list[tuple[int, int]]) -> Vectors:
+    vectors = Vectors(len(windows))
+    for view, own in slices.items():
+        for row, window in enumerate(windows):
+            if summaries := [own[step] for step in range(*window) if step in own]:
+                vectors.put(view, row, view.encoder.finish(reduce(view.encoder.merge, summaries)))
+    return vectors

@@ -70,7 +70,7 @@ def _optimise(
         for k in range(count):
             residual = residuals[k]
             top = max(top, _key(residual if weights[k] < upper[k] else -np.inf, k))
-        i = top & _INDEX_BITS
+        i = int(top & _INDEX_BITS)
         highest, own = residuals[i], diagonal[i]
         widest = best = _key(0.0, i)
         for k in range(count):

@@ -1,9 +1,9 @@
-"""Brings each detector's raw scores onto an axis that all events share, and places nodes on it."""
+"""Brings each detector's raw scores onto an axis that all events share."""
 
 from typing import TypedDict
 
 import numpy as np
-from scipy.special import expit, ndtri
+from scipy.special import expit
 from scipy.stats import rankdata
 
 _LARGEST = 1e150  # infinities are clipped to this, whose square is still finite
@@ -87,28 +87,6 @@ def raw_scores(axis: Axis, places: np.ndarray, event: int) -> np.ndarray:
         return values
     below, above = axis["logit_padding"]
     return np.clip(expit(values) * (1 + below + above) - below, 0, 1)
-
-
-def place_nodes(positives: np.ndarray, negatives: np.ndarray, n_bins: int) -> np.ndarray:
-    """Return nodes spaced half by the two classes' normal scores and half by distance.
-
-    The first resolves the classes' tails, and the second the thinly filled gap between them.
-    """
-    positives, negatives = np.sort(positives), np.sort(negatives)
-    low, high = negatives[len(negatives) // 10], positives[len(positives) * 2 // 3]
-    fence = max(high - low, _LINEAR_SPREADS)  # outliers must not stretch the end bins
-    places = np.unique(np.clip(np.r_[positives, negatives], low - fence, max(low, high) + fence))
-    if len(places) <= n_bins:
-        return places
-    levels = normal_scores(positives, places) + normal_scores(negatives, places)
-    levels = levels / np.ptp(levels) + places / np.ptp(places)
-    return np.interp(np.linspace(levels[0], levels[-1], n_bins + 1), levels, places)
-
-
-def normal_scores(ordered: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """Return the standard normal quantiles of the ranks that places have in a sorted sample."""
-    ranks = np.searchsorted(ordered, places) + np.searchsorted(ordered, places, side="right")
-    return ndtri((ranks + 1) / (2 * len(ordered) + 2))
 
 
 def _unbounded(scores: np.ndarray, padding: list[float] | None) -> np.ndarray:

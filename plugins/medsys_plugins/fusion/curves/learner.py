@@ -1,20 +1,16 @@
 """Fits monotone curves to one set of items: first shared by all events, then per event."""
 
-from dataclasses import dataclass
 from typing import TypedDict
 
 import numpy as np
 from scipy.linalg import block_diag
 
 from medsys_plugins.fusion.curves import axes
+from medsys_plugins.fusion.curves.basis import fit_basis, ramps
 from medsys_plugins.fusion.curves.likelihood import Likelihood, Relation, later_rivals
 from medsys_plugins.fusion.curves.pairwise import node_values
 from medsys_plugins.fusion.curves.priors import training_offsets
 
-# Prior variances, relative to that of a curve that is straight on the detector's axis.
-_RANK_VARIANCE = 0.3  # straight in normal scores
-_BEND_VARIANCE = 0.3  # any smooth shape
-_BEND_LENGTH = 0.1  # as a share of the nodes
 _EVENT_BIAS_PRECISION = 0.3
 _COMMON_BIAS_PRECISION = 0.01
 _TIE_BREAK = 1e-3
@@ -45,20 +41,6 @@ def add_curves(curves: list[Curve], scores: np.ndarray) -> np.ndarray:
     return total
 
 
-@dataclass
-class _Basis:
-    """One detector's ramps, each rising by 1 across a bin."""
-
-    detector: int
-    axis: axes.Axis
-    nodes: np.ndarray
-    positions: np.ndarray  # (items, events), in bins
-    neutral: np.ndarray  # the ramps' heights half way between the means of the two classes
-    spread: np.ndarray  # the ramps' covariance, with the classes weighted equally
-    straight: np.ndarray  # the rises of a straight curve with unit spread
-    precision: np.ndarray
-
-
 class Learner:
     """The training problem. Its parameters have a row per event: all rises, then a bias."""
 
@@ -70,7 +52,7 @@ class Learner:
         n_bins = int(np.clip(np.sqrt(rarer) / 2, *_BINS))
         n_bins = max(2, min(n_bins, _RISES_BUDGET // max(useful.sum(), 1)))
         self._bases = [
-            _fit_basis(int(k), scores[..., k], truth, direction[:, k], n_bins)
+            fit_basis(int(k), scores[..., k], truth, direction[:, k], n_bins)
             for k in np.flatnonzero(useful)
         ]
         self._offsets = training_offsets(scores[..., useful], truth, relation)
@@ -138,47 +120,11 @@ class Learner:
         """Build the design afresh: it is far larger than the scores, and folds wait their turn."""
         design = np.empty((*self._positive.shape, self._ends[-1]))
         for basis, start, end in zip(self._bases, self._ends, self._ends[1:], strict=False):
-            ramps = _ramps(basis.positions, end - start)
-            np.subtract(ramps, basis.neutral, out=design[..., start:end])
+            heights = ramps(basis.positions, end - start)
+            np.subtract(heights, basis.neutral, out=design[..., start:end])
             design[np.isnan(basis.positions), start:end] = 0
         return Likelihood(design, self._positive, self._offsets, self._relation)
 
 
 def _joined(shared: np.ndarray) -> np.ndarray:
     return np.r_[shared[0, :-1], shared[:, -1]]
-
-
-def _ramps(positions: np.ndarray, n_bins: int) -> np.ndarray:
-    ramps = positions[..., None] - np.arange(n_bins)
-    return np.clip(ramps, 0, 1, out=ramps)
-
-
-def _fit_basis(
-    detector: int, scores: np.ndarray, truth: np.ndarray, direction: np.ndarray, n_bins: int
-) -> _Basis:
-    axis = axes.fit_axis(scores, direction)
-    places = axes.project(axis, scores)
-    seen = ~np.isnan(places)
-    classes = [np.sort(places[seen & (truth == label)]) for label in (1, 0)]
-    nodes = axes.place_nodes(*classes, n_bins)
-    n_bins = len(nodes) - 1
-    steps = np.arange(n_bins + 1.0)
-    # Even quantiles stand for a large class.
-    samples = [part[len(part) // 2000 :: len(part) // 1000 + 1] for part in classes]
-    ramps = [_ramps(np.interp(part, nodes, steps), n_bins) for part in samples]
-    neutral = np.mean([part.mean(axis=0) for part in ramps], axis=0)
-    spread = np.mean([(part - neutral).T @ (part - neutral) / len(part) for part in ramps], axis=0)
-    spread += 1e-6 * np.eye(n_bins)
-
-    ranks = axes.normal_scores(np.sort(places[seen]), nodes)
-    shapes = np.array([np.diff(nodes), np.diff(ranks), np.ones(n_bins)])
-    straight, by_rank, even = shapes / np.sqrt((shapes @ spread * shapes).sum(axis=1))[:, None]
-    nearness = np.exp(-np.abs(steps[1:, None] - steps[1:]) / (_BEND_LENGTH * n_bins))
-    covariance = (
-        np.outer(straight, straight)
-        + _RANK_VARIANCE * np.outer(by_rank, by_rank)
-        + _BEND_VARIANCE * np.outer(even, even) * nearness
-    )
-    positions = np.interp(places, nodes, steps)
-    precision = np.linalg.inv(covariance)
-    return _Basis(detector, axis, nodes, positions, neutral, spread, straight, precision)

@@ -53,11 +53,11 @@ class Hog3dFeature(Feature[Frames]):
         starts_s, pairs = spans(chunk, self.every_s)
         rows, columns = ((side - 1) // cell for side in video.shape[1:])
         rates = np.float32(TIME_UNIT_S / np.diff(chunk.times_s))
-        histograms = np.empty((len(rates), rows, columns * FACES), np.float32)
+        histograms = np.empty((len(rates), rows, columns, FACES), np.float32)
         _fill_cells(video, rates, self.blocks, histograms)
 
         grid = (rows - self.cells + 1, columns - self.cells + 1)
-        boxes = np.empty((len(pairs), *grid, TICKS, self.cells, self.cells * FACES), np.float32)
+        boxes = np.empty((len(pairs), *grid, TICKS, self.cells, self.cells, FACES), np.float32)
         _fill_boxes(histograms, pairs, boxes)
         positions = grid_positions(grid, cell, self.cells * cell / 2, video.shape[1:])
         return Descriptors(
@@ -67,39 +67,30 @@ class Hog3dFeature(Feature[Frames]):
         )
 
 
+# In these loops, unsigned indices spare the check for negative ones.
+
+
 @numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _fill_cells(video: np.ndarray, rates: np.ndarray, blocks: int, histograms: np.ndarray) -> None:
-    """Fill (frames, rows, columns * FACES). Inner loops run along cells, so that they vectorise."""
-    rows, columns = histograms.shape[1], histograms.shape[2] // FACES
+    """Fill (frames, rows, columns, FACES). Inner loops run along cells, so that they vectorise."""
+    _, rows, columns, _ = histograms.shape
     work = np.empty((5 + FACES, rows * columns), np.float32)
     dx, dy, dt, least, gains, sums = work[0], work[1], work[2], work[3], work[4], work[5:]
     floor = np.float32(NORM_FLOOR * blocks**2 * 255 * BLOCK**2)
-    one, two = np.uintp(1), np.uintp(2)  # unsigned indices spare the check for negative ones
     for frame in range(len(histograms)):
         now, later, rate = video[frame], video[frame + 1], rates[frame]
         for face in range(FACES):
             for cell in range(len(dx)):
                 sums[face, cell] = 0
         for block in range(blocks**2):
+            down, across = divmod(block, blocks)
             for row in range(rows):
-                y, left = np.uintp(BLOCK * (row * blocks + block // blocks)), block % blocks
+                y = np.uintp(BLOCK * (row * blocks + down))
                 for column in range(columns):
-                    # Forward differences summed over a block cancel, but for its edges.
-                    x, at = (
-                        np.uintp(BLOCK * (column * blocks + left)),
-                        np.uintp(row * columns + column),
-                    )
-                    a, b = np.intp(now[y, x]), np.intp(now[y, x + one])
-                    c, d = np.intp(now[y + one, x]), np.intp(now[y + one, x + one])
-                    dx[at] = np.intp(now[y, x + two] + now[y + one, x + two]) - a - c
-                    dy[at] = np.intp(now[y + two, x] + now[y + two, x + one]) - a - b
-                    after = (
-                        later[y, x]
-                        + later[y, x + one]
-                        + later[y + one, x]
-                        + later[y + one, x + one]
-                    )
-                    dt[at] = np.float32(np.intp(after) - a - b - c - d) * rate
+                    x = np.uintp(BLOCK * (column * blocks + across))
+                    at = np.uintp(row * columns + column)
+                    dx[at], dy[at], change = _block_gradient(now, later, x, y)
+                    dt[at] = np.float32(change) * rate
             for cell in range(len(dx)):
                 length = np.sqrt(dx[cell] ** 2 + dy[cell] ** 2 + dt[cell] ** 2)
                 threshold, total = np.float32(NEIGHBOUR_COSINE) * length, np.float32(1e-20)
@@ -108,9 +99,8 @@ def _fill_cells(video: np.ndarray, rates: np.ndarray, blocks: int, histograms: n
                 least[cell], gains[cell] = threshold, length / total
             for face in range(FACES):
                 for cell in range(len(dx)):
-                    sums[face, cell] += gains[cell] * _vote(
-                        face, dx[cell], dy[cell], dt[cell], least[cell]
-                    )
+                    vote = _vote(face, dx[cell], dy[cell], dt[cell], least[cell])
+                    sums[face, cell] += gains[cell] * vote
         for row in range(rows):
             for column in range(columns):
                 at, energy = np.uintp(row * columns + column), np.float32(0)
@@ -118,7 +108,21 @@ def _fill_cells(video: np.ndarray, rates: np.ndarray, blocks: int, histograms: n
                     energy += sums[face, at] ** 2
                 scale = np.float32(1) / (np.sqrt(energy) + floor)
                 for face in range(FACES):
-                    histograms[frame, row, np.uintp(column * FACES + face)] = sums[face, at] * scale
+                    histograms[frame, row, column, face] = sums[face, at] * scale
+
+
+@numba.njit(inline="always")
+def _block_gradient(
+    now: np.ndarray, later: np.ndarray, x: np.uintp, y: np.uintp
+) -> tuple[np.intp, np.intp, np.intp]:
+    """Sum forward differences over 2 x 2 pixels. In space they cancel, but for the edges."""
+    x1, x2, y1, y2 = x + np.uintp(1), x + np.uintp(2), y + np.uintp(1), y + np.uintp(2)
+    before = np.intp(now[y, x] + now[y, x1] + now[y1, x] + now[y1, x1])
+    return (
+        np.intp(now[y, x2] + now[y1, x2]) - np.intp(now[y, x] + now[y1, x]),
+        np.intp(now[y2, x] + now[y2, x1]) - np.intp(now[y, x] + now[y, x1]),
+        np.intp(later[y, x] + later[y, x1] + later[y1, x] + later[y1, x1]) - before,
+    )
 
 
 @numba.njit(inline="always")
@@ -129,19 +133,16 @@ def _vote(face: int, dx: float, dy: float, dt: float, threshold: float) -> float
 
 @numba.njit(cache=True, nogil=True)
 def _fill_boxes(histograms: np.ndarray, pairs: np.ndarray, boxes: np.ndarray) -> None:
-    spans, rows, columns, _, cells, width = boxes.shape
-    for span in range(spans):
+    """Copy cells into (spans, rows, columns, ticks, cells, cells, FACES)."""
+    n_spans, rows, columns, ticks, cells, _, _ = boxes.shape
+    for span in range(n_spans):
         for row in range(rows):
             for column in range(columns):
-                for tick in range(TICKS):
+                for tick in range(ticks):
                     frame = np.uintp(pairs[span, tick])
                     for down in range(cells):
                         for across in range(cells):
+                            y, x = np.uintp(row + down), np.uintp(column + across)
                             for face in range(FACES):
-                                boxes[
-                                    span, row, column, tick, down, np.uintp(across * FACES + face)
-                                ] = histograms[
-                                    frame,
-                                    np.uintp(row + down),
-                                    np.uintp((column + across) * FACES + face),
-                                ]
+                                value = histograms[frame, y, x, face]
+                                boxes[span, row, column, tick, down, across, face] = value

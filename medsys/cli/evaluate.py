@@ -22,6 +22,9 @@ def evaluate(
     scores: Annotated[
         Path | None, Option(metavar="CSV", help="Write the detectors' out-of-fold scores.")
     ] = None,
+    report: Annotated[
+        Path | None, Option(metavar="HTML", help="Write a page with curves and the worst mistakes.")
+    ] = None,
     as_json: o.Json = False,
     settings: o.Settings = None,
     group_by: o.GroupBy = None,
@@ -39,7 +42,7 @@ def evaluate(
     from medsys.cli.summaries import print_json
     from medsys.storage.files import check_outputs
 
-    check_outputs([scores], [data, model])
+    check_outputs([scores, report], [data, model])
     result = medsys.evaluate(
         data,
         configs,
@@ -56,4 +59,8 @@ def evaluate(
     if scores:
         result.write_scores(scores)
     (print_json if as_json else print_evaluation)(result.summary)
+    if report:
+        from medsys.report import write_report
+
+        write_report(result, report, seed=seed, jobs=jobs, cache=cache, scheduler=scheduler)
     o.finish(result.problems)

@@ -1,0 +1,136 @@
+"""What was decided for each test item at the models' own thresholds, and the worst of that."""
+
+import base64
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from medsys.errors import MediaError
+from medsys.evaluating.trials import Trial
+from medsys.running.run import Run
+from medsys.running.watchdog import watchdog
+
+
+class Stretch(NamedTuple):
+    location: Path
+    start_s: float
+    end_s: float
+
+
+@dataclass(frozen=True)
+class Case:
+    """One item, judged for one event."""
+
+    name: str
+    stretch: Stretch
+    event: str
+    labels: list[str]
+    probability: float
+    threshold: float
+    wrong: bool
+    scored: bool
+    """Whether any detector had something to go on."""
+
+
+@dataclass(frozen=True)
+class Counts:
+    hits: int
+    misses: int
+    false_alarms: int
+    rejections: int
+
+    @property
+    def recall(self) -> float | None:
+        return self.hits / (self.hits + self.misses) if self.hits + self.misses else None
+
+    @property
+    def precision(self) -> float | None:
+        detections = self.hits + self.false_alarms
+        return self.hits / detections if detections else None
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.hits / max(1, 2 * self.hits + self.misses + self.false_alarms)
+
+
+class Decisions:
+    """All rounds' test items together. Arrays are (items, events)."""
+
+    def __init__(self, trials: Sequence[Trial]) -> None:
+        self.events = trials[0].model.events
+        self.origin = trials[0].tested.dataset.origin
+        self._items = [item for one in trials for item in one.tested.dataset.items]
+        self._sources = [source for one in trials for source in one.tested.sources]
+        self._truth = np.concatenate([one.tested.truth for one in trials])
+        self._probabilities = np.concatenate([one.probabilities for one in trials])
+        self._thresholds = np.concatenate(
+            [np.broadcast_to(one.model.fuser.thresholds, one.fused.shape) for one in trials]
+        )
+        self._scored = np.concatenate([~np.isnan(one.scores).all(axis=2) for one in trials])
+        self._detected = self._probabilities >= self._thresholds
+
+    @property
+    def unscored_items(self) -> int:
+        return int((~self._scored.any(axis=1)).sum())
+
+    def counts(self, event: int | slice = slice(None)) -> Counts:
+        truth, detected = self._truth[:, event], self._detected[:, event]
+        return Counts(
+            *(
+                int(((truth == label) & (detected == decision)).sum())
+                for label, decision in ((1, True), (1, False), (0, True), (0, False))
+            )
+        )
+
+    def worst(self, label: int, most: int, event: int | None = None) -> list[Case]:
+        """Return the surest misses (label 1) or false alarms (label 0), each item once.
+
+        If all the events together have none, return the closest calls instead.
+        """
+        columns = np.arange(len(self.events)) if event is None else np.array([event])
+        eligible = self._truth[:, columns] == label
+        wrong = eligible & (self._detected[:, columns] != label)
+        if wrong.any() or event is not None:
+            eligible = wrong
+        error = np.where(eligible, np.abs(label - self._probabilities[:, columns]), -1)
+        rows = np.argsort(-error.max(axis=1), kind="stable")[:most]
+        return [
+            self._case(row, columns[error[row].argmax()]) for row in rows if eligible[row].any()
+        ]
+
+    def _case(self, row: int, event: int) -> Case:
+        item = self._items[row]
+        # A report is passed around, so it does not say where on the disk the data lies.
+        folders = [self.origin, self.origin.parent, item.path.parent]
+        name = str(item.path.relative_to(next(filter(item.path.is_relative_to, folders))))
+        return Case(
+            name + str(item).removeprefix(str(item.path)),
+            Stretch(self._sources[row].location, item.start_s, item.end_s),
+            self.events[event],
+            [self.events[column] for column in np.flatnonzero(self._truth[row] == 1)],
+            float(self._probabilities[row, event]),
+            float(self._thresholds[row, event]),
+            wrong=bool(self._detected[row, event] != self._truth[row, event]),
+            scored=bool(self._scored[row, event]),
+        )
+
+
+def thumbnails(run: Run, cases: Iterable[Case]) -> dict[Stretch, str]:
+    """Return a JPEG in base64 for each stretch that can be read."""
+    stretches = [*dict.fromkeys(case.stretch for case in cases if case.stretch.location.is_file())]
+    jpegs = run.map("Making thumbnails", _thumbnail, None, stretches)
+    return {
+        stretch: base64.b64encode(jpeg).decode()
+        for jpeg, stretch in zip(list(jpegs), stretches, strict=True)
+        if not isinstance(jpeg, MediaError)
+    }
+
+
+def _thumbnail(_: None, stretch: Stretch) -> bytes:
+    from medsys.media.thumbnails import thumbnail
+
+    with watchdog.watching():
+        return thumbnail(*stretch)

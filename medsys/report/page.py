@@ -1,0 +1,149 @@
+"""Gathers what the report shows, and writes it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Unpack
+
+import jinja2
+import numpy as np
+
+from medsys.evaluating.evaluation import Evaluation
+from medsys.evaluating.trials import Trial
+from medsys.report import curves
+from medsys.report.charts import Chart
+from medsys.report.decisions import Case, Counts, Decisions, thumbnails
+from medsys.report.verdict import reach_verdict
+from medsys.running.run import Run, RunOptions
+from medsys.scoring.comparison import add_event_intervals, add_intervals
+from medsys.scoring.metrics import Summary
+from medsys.storage.files import replacing
+
+_WORST_OVERALL, _WORST_PER_EVENT, _WORST_OF_ALL_EVENTS = 6, 3, 100
+_MOST_CONFUSIONS = 5
+
+
+@dataclass(frozen=True)
+class _Event:
+    number: int
+    name: str
+    measures: Summary
+    counts: Counts
+    trade_offs: list[Chart]
+    importance: dict[str, float]
+    calibrations: list[Chart]
+    misses: list[Case]
+    false_alarms: list[Case]
+
+
+def write_report(evaluation: Evaluation, path: str | Path, **options: Unpack[RunOptions]) -> None:
+    """Write one HTML file with the verdict, figures, curves and worst mistakes.
+
+    It holds the names and thumbnails of some test items, and neither scripts nor links outside.
+    """
+    with Run(**options) as run:
+        content = _content(evaluation, run)
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"figure": _figure, "ranked": _ranked}
+    page = templates.get_template("report.html").render(content)
+    with replacing(path) as draft:
+        draft.write_text(page, encoding="utf-8", errors="replace")  # file names need not be UTF-8
+
+
+def _content(evaluation: Evaluation, run: Run) -> dict[str, Any]:
+    trials, decisions = evaluation.trials, Decisions(evaluation.trials)
+    summary = _with_intervals(evaluation.summary, trials, run.seed)
+    styles, shares = curves.event_styles(decisions.events), curves.mean_shares(trials)
+    trade_offs = {
+        name: curve
+        for number, name in enumerate(decisions.events)
+        if (curve := curves.trade_off(trials, number)) is not None
+    }
+    most = min(_WORST_PER_EVENT, _WORST_OF_ALL_EVENTS // len(decisions.events))
+    events = []
+    for number, name in enumerate(decisions.events):
+        own_curve = {name: trade_offs[name]} if name in trade_offs else {}
+        importance = {detector: float(own[number]) for detector, own in shares.items()}
+        events.append(
+            _Event(
+                number,
+                name,
+                summary["events"][name],
+                decisions.counts(number),
+                curves.trade_off_charts(own_curve, styles),
+                importance,
+                curves.calibration_charts([(one, name, "fold") for one in trials], importance),
+                decisions.worst(1, most, number),
+                decisions.worst(0, most, number),
+            )
+        )
+    events.sort(key=lambda event: (event.measures["ap"] is None, event.measures["ap"]))
+    misses, false_alarms = (decisions.worst(label, _WORST_OVERALL) for label in (1, 0))
+    cases = misses + false_alarms
+    if len(events) > 1:
+        cases += [case for event in events for case in event.misses + event.false_alarms]
+    importance = {detector: float(own.mean()) for detector, own in shares.items()}
+    return {
+        "title": decisions.origin.resolve().name,
+        "summary": summary,
+        "model": trials[0].model,
+        "config": Path(trials[0].model.config_name).name,
+        "rounds": len(trials),
+        "verdict": reach_verdict(summary, decisions, len(evaluation.problems)),
+        "counts": decisions.counts(),
+        "events": events,
+        "styles": styles,
+        "trade_offs": curves.trade_off_charts(trade_offs, styles),
+        "importance": importance,
+        "coverage": {name: _coverage(trials, name) for name in summary["detectors"]},
+        "calibrations": curves.calibration_charts(
+            [(trials[0], name, style) for name, style in styles.items()], importance
+        ),
+        "confusions": _commonest_confusions(summary),
+        "misses": misses,
+        "false_alarms": false_alarms,
+        "pictures": thumbnails(run, cases),
+        "problems": evaluation.problems,
+    }
+
+
+def _with_intervals(summary: Summary, trials: Sequence[Trial], seed: int) -> Summary:
+    scores = [one.fused for one in trials]
+    rest = ([one.tested.truth for one in trials], [one.tested.groups for one in trials], seed)
+    [summary] = add_intervals({"fused": summary}, {"fused": scores}, *rest).values()
+    return add_event_intervals(summary, scores, *rest)
+
+
+def _coverage(trials: Sequence[Trial], detector: str) -> float:
+    """Return the share of test items for which a detector has a score."""
+    scored = sum(
+        int((~np.isnan(one.scores[..., one.model.fuser.detectors.index(detector)])).any(1).sum())
+        for one in trials
+        if detector in one.model.detectors
+    )
+    return scored / sum(len(one.scores) for one in trials)
+
+
+def _commonest_confusions(summary: Summary) -> list[tuple[str, str, int]]:
+    confusion = summary.get("confusion", {"labels": [], "counts": []})
+    pairs = [
+        (actual, chosen, count)
+        for actual, row in zip(confusion["labels"], confusion["counts"], strict=True)
+        for chosen, count in zip(confusion["labels"], row, strict=True)
+        if count and actual != chosen
+    ]
+    return sorted(pairs, key=lambda pair: -pair[2])[:_MOST_CONFUSIONS]
+
+
+def _figure(value: float | None, form: str = ".3f") -> str:
+    return "\N{EN DASH}" if value is None else format(value, form)
+
+
+def _ranked(summaries: Mapping[str, Summary], measure: str = "mean_auc") -> list[str]:
+    return sorted(summaries, key=lambda name: -(summaries[name][measure] or 0))

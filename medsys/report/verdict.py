@@ -1,0 +1,132 @@
+"""The evaluation in a few plain sentences."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from medsys.report.decisions import Counts, Decisions
+from medsys.scoring.metrics import Summary
+
+# Each grade's words, its class in the style sheet, and the least mean AUC and F1 that earn it.
+_GRADES = (
+    ("Reliable on this data", "good", 0.97, 0.9),
+    ("Useful, with some mistakes", "fair", 0.85, 0.65),
+    ("Weak: expect many mistakes", "poor", 0.0, 0.0),
+)
+_FEW_EXAMPLES = 10
+_MOST_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Verdict:
+    grade: str
+    style: str
+    headline: str
+    findings: list[str]
+    cautions: list[str]
+
+
+def reach_verdict(summary: Summary, decisions: Decisions, problem_count: int) -> Verdict:
+    """Judge a summary that has its `mean_auc_interval`."""
+    counts = decisions.counts()
+    findings = [
+        _hardest(summary),
+        _fusion_gain(summary),
+        _ranking("fusion", summary.get("fusions", {})),
+        _ranking("configuration", summary.get("configs", {})),
+        _timing(summary.get("segments")),
+    ]
+    few = [name for name, own in summary["events"].items() if own["positives"] < _FEW_EXAMPLES]
+    cautions = []
+    if few:
+        which = "every event" if len(few) == len(summary["events"]) > 1 else _some(few)
+        cautions.append(f"Figures are rough for {which}: fewer than {_FEW_EXAMPLES} test examples.")
+    if unscored := decisions.unscored_items:
+        cautions.append(f"No detector could score {unscored:,} of the items; they still count.")
+    if problem_count:
+        cautions.append(f"Files skipped or only partly read: {problem_count:,}, listed at the end.")
+    return Verdict(*_grade(summary, counts), _headline(counts), [*filter(None, findings)], cautions)
+
+
+def _grade(summary: Summary, counts: Counts) -> tuple[str, str]:
+    interval = summary.get("mean_auc_interval")
+    if (
+        not interval
+        or min(counts.hits + counts.misses, counts.false_alarms + counts.rejections) < 5
+    ):
+        return "Too little test data to judge", "fair"
+    if interval[0] <= 0.5:
+        return "Not shown to be better than guessing", "poor"
+    return next(
+        (words, style)
+        for words, style, auc, f1 in _GRADES
+        if summary["mean_auc"] >= auc and counts.f1 >= f1
+    )
+
+
+def _headline(counts: Counts) -> str:
+    alarms = {0: "no false alarms", 1: "1 false alarm"}.get(
+        counts.false_alarms, f"{counts.false_alarms:,} false alarms"
+    )
+    examples = counts.hits + counts.misses
+    return f"It found {counts.hits:,} of the {examples:,} test examples, and raised {alarms}."
+
+
+def _hardest(summary: Summary) -> str | None:
+    measured = {name: own["ap"] for name, own in summary["events"].items() if own["ap"] is not None}
+    if len(measured) < 2 or max(measured.values()) - min(measured.values()) < 0.01:
+        return None
+    worst, best = min(measured, key=measured.__getitem__), max(measured, key=measured.__getitem__)
+    return (
+        f"The hardest event is {_quoted(worst)} (average precision {measured[worst]:.2f}), "
+        f"and the easiest {_quoted(best)} ({measured[best]:.2f})."
+    )
+
+
+def _fusion_gain(summary: Summary) -> str | None:
+    alone = {name: own["map"] for name, own in summary["detectors"].items() if own["map"]}
+    if len(alone) < 2 or summary["map"] is None:
+        return None
+    best = max(alone, key=alone.__getitem__)
+    return (
+        f"Together, the {len(alone)} detectors reach a mean average precision of "
+        f"{summary['map']:.3f}; the best one alone, {_quoted(best)}, reaches {alone[best]:.3f}."
+    )
+
+
+def _ranking(what: str, summaries: Mapping[str, Summary]) -> str | None:
+    gaps = {name: own["gap"] for name, own in summaries.items() if own.get("gap")}
+    if len(gaps) < 2:
+        return None
+    best = next(iter(gaps.values()))["best"]
+    close = [
+        name
+        for name, gap in gaps.items()
+        if name != best and not (gap["interval"] and gap["interval"][1] < 0)
+    ]
+    if close:
+        return (
+            f"Of {len(gaps)} {what}s, {_quoted(best)} comes first by AUC, "
+            f"but this data cannot tell it from {_some(close)}."
+        )
+    return f"Of {len(gaps)} {what}s, {_quoted(best)} is the best by AUC, by more than noise."
+
+
+def _timing(segments: Summary | None) -> str | None:
+    if not segments or segments["recall"] is None or segments["false_alarms_per_hour"] is None:
+        return None
+    return (
+        f"Searching whole recordings, it located {segments['recall']:.0%} of the occurrences, "
+        f"with {segments['false_alarms_per_hour']:.1f} false alarms an hour."
+    )
+
+
+def _some(names: Sequence[str]) -> str:
+    named = [_quoted(name) for name in names[:_MOST_NAMED]]
+    if len(names) > _MOST_NAMED:
+        named.append(f"{len(names) - _MOST_NAMED} more")
+    return " and ".join(filter(None, [", ".join(named[:-1]), named[-1]]))
+
+
+def _quoted(name: str) -> str:
+    # Isolated, so that a right-to-left name does not reorder the figures beside it.
+    return f"“\N{FIRST STRONG ISOLATE}{name}\N{POP DIRECTIONAL ISOLATE}”"

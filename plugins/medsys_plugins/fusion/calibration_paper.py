@@ -33,7 +33,7 @@ class CalibrationPaperFusion(CurveFusion):
     random_state: int = 0
 
     def curve(self, detector: int, event: int = 0) -> tuple[np.ndarray, np.ndarray]:
-        nodes = np.linspace(*self.limits_[:, event, detector], self.bins + 1)
+        nodes = 2 * np.linspace(*self.limits_[:, event, detector] / 2, self.bins + 1)
         return nodes, self.values_[event, detector]
 
     def _fit(

@@ -61,11 +61,12 @@ def fit_axis(scores: np.ndarray, direction: np.ndarray) -> Axis:
     spread = np.where(high > low, (high - low) / 2.56, (most - least) / 4)
     typical = np.median(spread[spread > 0]) if spread.any() else 1.0
     spread = np.where(spread > 0, spread, typical)
-    # Small differences between events are kept, since they are mostly information. An event on
-    # a scale of its own is pulled to within a factor of two, and two spreads, of the others.
-    unit = np.clip(typical, spread / 2, spread * 2)
     middle = np.median(centre[counts > 0]) if counts.any() else 0.0
-    shift = np.clip(centre - middle, -2 * unit, 2 * unit) / unit
+    # Small differences between events are kept, since they are mostly information. An event on
+    # a scale of its own is standardised.
+    alike = (spread < 8 * typical) & (typical < 8 * spread) & (abs(centre - middle) < 6 * typical)
+    unit = np.where(alike, typical, spread)
+    shift = np.where(alike, centre - middle, 0) / typical
     return Axis(
         logit_padding=padding, centre=centre, unit=unit * direction, shift=shift * direction
     )

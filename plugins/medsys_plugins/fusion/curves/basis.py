@@ -43,7 +43,7 @@ def fit_basis(
     places = axes.project(axis, scores)
     seen = ~np.isnan(places)
     positives, negatives = (np.sort(places[seen & (truth == label)]) for label in (1, 0))
-    nodes = _place_nodes(positives, negatives, n_bins)
+    nodes = np.unique(_place_nodes(positives, negatives, n_bins).round(12))  # finite slopes
     n_bins = len(nodes) - 1
     steps = np.arange(n_bins + 1.0)
 

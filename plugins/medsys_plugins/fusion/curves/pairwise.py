@@ -41,6 +41,7 @@ class PairwiseHinge:
 
     def __init__(self, positives: np.ndarray, negatives: np.ndarray, n_bins: int) -> None:
         self.shape = (positives.shape[1], n_bins)
+        self._lifts = np.triu(np.ones((n_bins, n_bins + 1)), 1)
         self._pairs = len(positives) * len(negatives)
         # The work of a step grows with the first class, and the objective is symmetric.
         self._sign = 1 if len(positives) <= len(negatives) else -1
@@ -96,8 +97,8 @@ class PairwiseHinge:
 
     def _to_rises(self, at_nodes: np.ndarray) -> np.ndarray:
         """Change the first axis from nodes to (detectors, bins): a rise lifts all later nodes."""
-        blocks = at_nodes.reshape(self.shape[0], self.shape[1] + 1, *at_nodes.shape[1:])
-        return np.cumsum(blocks[:, :0:-1], axis=1)[:, ::-1]
+        blocks = at_nodes.reshape(self.shape[0], self.shape[1] + 1, -1)
+        return (self._lifts @ blocks).reshape(*self.shape, *at_nodes.shape[1:])
 
     def _active_sums(self, few: np.ndarray, many: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the sums of d d' and of d over the pairs whose margin is below 1."""

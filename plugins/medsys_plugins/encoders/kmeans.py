@@ -17,7 +17,7 @@ def nearest(
     groups: np.ndarray | None = None,
     starts: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Return the index of each point's nearest centre."""
+    """Return the index of each point's nearest centre, among all of them if there are no groups."""
     if groups is None or starts is None:
         return nearest_few(points, centres, 1)[:, 0]
     return _nearest_in_groups(points, centres, _half_squares(centres), groups, starts)
@@ -58,7 +58,7 @@ def _nearest_in_groups(
                 for axis in range(points.shape[1]):
                     distance -= points[row, axis] * centres[centre, axis]
                 if distance < least:
-                    best, least = centre, distance
+                    best, least = np.uintp(centre), distance
         found[row] = best
     return found
 

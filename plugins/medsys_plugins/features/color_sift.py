@@ -73,7 +73,8 @@ class ColorSiftFeature(PatchFeature):
         return values, np.concatenate(positions)
 
     def _channels(self, rgb: np.ndarray) -> list[np.ndarray]:
-        red_green, yellow_blue, intensity = cv2.split(cv2.transform(np.float32(rgb), _OPPONENT))
+        opponent = cv2.transform(rgb.astype(np.float32), _OPPONENT)
+        red_green, yellow_blue, intensity = cv2.split(opponent)
         if self.space == "c":
             return [red_green / (intensity + 1e-3), yellow_blue / (intensity + 1e-3), intensity]
         return [red_green, yellow_blue, intensity]
@@ -93,8 +94,9 @@ def _leans_left(intensity: np.ndarray, step: int, cell: int) -> np.ndarray:
     """Return whether each patch's gradients, summed, point left."""
     span = (CELLS - 1) * cell
     rightward = intensity @ _COSINES
-    down = sum(rightward[y : y - span or None : step] for y in range(0, span + 1, cell))
-    return np.less(sum(down[:, x : x - span or None : step] for x in range(0, span + 1, cell)), 0)
+    parts = [slice(first, first - span or None, step) for first in range(0, span + 1, cell)]
+    down = np.sum([rightward[part] for part in parts], axis=0)
+    return np.sum([down[:, part] for part in parts], axis=0) < 0
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")

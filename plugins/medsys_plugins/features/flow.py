@@ -18,8 +18,9 @@ def half_size_flows(video: np.ndarray) -> np.ndarray:
     """
     estimator = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     estimator.setFinestScale(1)
-    flows = [estimator.calc(*pair, None)[::2, ::2] / 2 for pair in pairwise(video)]
-    return np.stack(flows)
+    # OpenCV's type stubs lack the call with no first guess.
+    flows = (estimator.calc(*pair, None) for pair in pairwise(video))  # type: ignore[call-overload]
+    return np.stack([flow[::2, ::2] / 2 for flow in flows])
 
 
 def pixel_places(height: int, width: int) -> np.ndarray:

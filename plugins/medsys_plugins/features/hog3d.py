@@ -8,9 +8,8 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from medsys.contracts.features import Descriptors, Feature, FrameNeed, Frames
-from medsys.contracts.parameters import Positive
 from medsys_plugins.features.patches import Size, at_least, grid_positions
-from medsys_plugins.features.spans import TICKS, span_need, spans
+from medsys_plugins.features.spans import TICKS, Period, span_need, spans
 
 BLOCK = 2  # pixels each way that give one mean gradient
 TIME_UNIT_S = 0.04  # the time that counts as much as one pixel
@@ -39,7 +38,7 @@ class Hog3dFeature(Feature[Frames]):
     cells: Annotated[int, Ge(1), Le(8)] = 2
     blocks: Annotated[int, Ge(1), Le(16)] = 3
     size: Size = 96
-    every_s: Positive = 0.25
+    every_s: Period = 0.25
 
     @property
     def need(self) -> FrameNeed:
@@ -52,7 +51,7 @@ class Hog3dFeature(Feature[Frames]):
         video = at_least(chunk.pixels, self.cells * cell + 1, axes=(1, 2))
         starts_s, pairs = spans(chunk, self.every_s)
         rows, columns = ((side - 1) // cell for side in video.shape[1:])
-        rates = np.float32(TIME_UNIT_S / np.diff(chunk.times_s))
+        rates = (TIME_UNIT_S / np.diff(chunk.times_s)).astype(np.float32)
         histograms = np.empty((len(rates), rows, columns, FACES), np.float32)
         _fill_cells(video, rates, self.blocks, histograms)
 
@@ -126,7 +125,7 @@ def _block_gradient(
 
 
 @numba.njit(inline="always")
-def _vote(face: int, dx: float, dy: float, dt: float, threshold: float) -> float:
+def _vote(face: int, dx: float, dy: float, dt: float, threshold: np.float32) -> np.float32:
     along = NORMALS[face, 0] * dx + NORMALS[face, 1] * dy + NORMALS[face, 2] * dt
     return max(abs(along) - threshold, np.float32(0))
 

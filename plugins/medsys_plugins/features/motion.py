@@ -6,11 +6,10 @@ import cv2
 import numpy as np
 
 from medsys.contracts.features import Descriptors, Feature, FrameNeed, Frames
-from medsys.contracts.parameters import Positive
 from medsys_plugins.features import flow
 from medsys_plugins.features.orientations import BINS, direction_histograms, gradients
 from medsys_plugins.features.patches import Size, at_least, in_order
-from medsys_plugins.features.spans import TICK_S, TICKS, span_need, spans
+from medsys_plugins.features.spans import TICK_S, TICKS, Period, span_need, spans
 
 # Lengths are pixels of the flow; speeds are picture sizes per second.
 SEED_STEP = 3
@@ -37,7 +36,7 @@ class MotionFeature(Feature[Frames]):
     """
 
     size: Size = 160
-    every_s: Positive = 0.25
+    every_s: Period = 0.25
 
     @property
     def need(self) -> FrameNeed:

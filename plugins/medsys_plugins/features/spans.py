@@ -1,12 +1,18 @@
 """Short spans of video on a fixed time grid, whatever the frame rate."""
 
+from typing import Annotated
+
 import numpy as np
+from annotated_types import Ge
 
 from medsys.contracts.features import FrameNeed, Frames
 
 TICK_S = 0.1
 TICKS = 5
 """A span lasts this many ticks."""
+
+Period = Annotated[float, Ge(TICK_S)]
+"""The time between spans' starts. Spans closer than a tick would repeat each other."""
 
 
 def span_need(size: int) -> FrameNeed:

@@ -45,14 +45,12 @@ def thumbnail(path: str | Path, start_s: float = 0.0, end_s: float = math.inf) -
 
 def _read(path: Path, need: FrameNeed | SoundNeed, from_s: float, to_s: float) -> list:
     """Return the chunks of an interval, seeking even where that is not exact to the frame."""
-    with Media(path) as media:
-        if media.seeks_exactly or from_s < _SLOW_SEEK_S:
-            return [chunk for _, chunk in media.chunks([need], from_s, to_s)]
-        media.seeks_exactly = True
-        with suppress(av.FFmpegError):
-            # Such a seek may land between keyframes, so decoding needs a run-up.
-            if chunks := [chunk for _, chunk in media.chunks([need], from_s - CHUNK_S, to_s)]:
-                return chunks
+    if from_s > _SLOW_SEEK_S:
+        with suppress(av.FFmpegError, MediaError), Media(path) as media:
+            if (container := media._container) and not container.seeks_exactly:
+                container.seek(from_s - CHUNK_S)  # it may land between keyframes
+                if chunks := [chunk for _, chunk in media.chunks([need], from_s, to_s)]:
+                    return chunks
     with Media(path) as media:
         return [chunk for _, chunk in media.chunks([need], from_s, to_s)]
 

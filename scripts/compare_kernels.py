@@ -14,6 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
+from measuring import DATA, table
 from sklearn.model_selection import StratifiedShuffleSplit
 
 from medsys.contracts.kernels import Kernel
@@ -21,7 +22,6 @@ from medsys.registry import Spec, create
 
 COMBINERS = ("average", "kernel-product", "cross-validated", "mkl", "dominant-sets")
 NOISY_COMBINERS = ("average", "cross-validated", "dominant-sets")
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 TRAINING_ITEMS = 1000  # at most, and at most half of a set
 
 Split = tuple[np.ndarray, np.ndarray]
@@ -95,14 +95,6 @@ def weighting_seconds(
     return seconds
 
 
-def table(columns: dict[str, dict[str, str]]) -> str:
-    """Return a Markdown table of cells given by column, then by row."""
-    names = list(next(iter(columns.values())))
-    rows = [["", *columns], ["---"] * (len(columns) + 1)]
-    rows += [[name, *(cells[name] for cells in columns.values())] for name in names]
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
-
-
 def _truth(labels: np.ndarray) -> np.ndarray:
     return (labels[:, None] == np.unique(labels)).astype(int)
 
@@ -150,7 +142,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--splits", type=int, default=5)
     options = parser.parse_args()
-    columns = {}
+    rows: dict[str, dict[str, str]] = {}
     for name, views, labels in _data_sets(options.data, options.sets):
         kernels = ["rbf"] * len(views)
         size = min(TRAINING_ITEMS, len(labels) // 2)
@@ -167,8 +159,9 @@ def main() -> None:
             }[options.measure]
             figures = measure([view[train] for view in views], kernels, labels[train])
             cells = {row: f"{figure:.3g} {unit}" for row, figure in figures.items()}
-        columns[name] = cells
-    print(table(columns))
+        for row, cell in cells.items():
+            rows.setdefault(row, {})[name] = cell
+    print(table(rows))
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from medsys.pipeline.extraction import Vectors
 from medsys.pipeline.learning import RAW_MEAN, Learned, Lesson, learn
 from medsys.pipeline.model import Model
 from medsys.running.run import Run
-from medsys.scoring.metrics import Summary, average
+from medsys.scoring.metrics import Summary, average, calibration_error
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,12 @@ def fused_outcome(trials: Sequence[Trial]) -> Outcome:
         assess_fused(one.model.fuser, one.fused, one.tested.truth, one.probabilities)
         for one in trials
     ]
-    return Outcome(average(summaries), [one.fused for one in trials])
+    # Within one small fold, chance alone fills the bins unevenly; so folds are pooled for this.
+    pooled = calibration_error(
+        np.concatenate([one.probabilities for one in trials]),
+        np.concatenate([one.tested.truth for one in trials]),
+    )
+    return Outcome(average(summaries) | {"ece": pooled}, [one.fused for one in trials])
 
 
 def measure_detectors(run: Run, fitted: Sequence[FittedTrial]) -> dict[str, Summary]:

@@ -22,8 +22,9 @@ def write_clip(path: Path, event: str, seed: int) -> None:
     random = np.random.default_rng(seed)
     movement, noise = EVENTS[event]
     with replacing(path, durable=False) as draft, av.open(str(draft), "w") as file:
-        video = file.add_stream("mpeg4", rate=_FRAME_HZ, bit_rate=400_000)
-        video.width, video.height, video.thread_count = _WIDTH, _HEIGHT, 1
+        video = file.add_stream("mpeg4", rate=_FRAME_HZ)
+        codec = video.codec_context
+        codec.width, codec.height, codec.bit_rate, codec.thread_count = _WIDTH, _HEIGHT, 400_000, 1
         audio = file.add_stream("aac", rate=_SAMPLE_HZ, layout="mono")
         for pixels in _frames(movement, random):
             file.mux(video.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))

@@ -25,8 +25,11 @@ class Features:
     problems: list[Problem]
 
     def save(self, path: str | Path) -> None:
+        """Write an .npz file, whose `paths` are absolute or, as in a manifest, relative to it."""
+        beside = Path(path).absolute().parent == Path.cwd()
+        paths = self.paths if beside else [str(Path(one).absolute()) for one in self.paths]
         with replacing(path) as draft, draft.open("wb") as file:
-            np.savez(file, allow_pickle=False, paths=np.array(self.paths), **self.views)
+            np.savez(file, allow_pickle=False, paths=np.array(paths), **self.views)
 
 
 def choose_views(

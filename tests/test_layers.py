@@ -1,0 +1,54 @@
+"""Imports flow one way, from the command line down to the contracts."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import medsys
+
+ROOT = Path(medsys.__file__).parent
+LAYERS = [
+    ["errors", "messages", "runtime", "contracts"],
+    ["registry"],
+    ["storage"],
+    ["config", "media", "data", "running"],
+    ["fitting", "scoring"],
+    ["fusing"],
+    ["pipeline"],
+    ["locating", "searching"],
+    ["evaluating", "review"],
+    ["report", "testing"],
+    ["cli"],
+    ["__init__", "__main__"],
+]
+LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
+
+
+def imports():
+    for path in ROOT.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import):
+                yield from ((path.relative_to(ROOT), alias.name) for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                yield from ((path.relative_to(ROOT), f"{node.module}.{a.name}") for a in node.names)
+
+
+def test_no_package_imports_from_its_own_layer_or_above():
+    wrong = []
+    for path, name in imports():
+        own, (top, target, *_) = path.parts[0].removesuffix(".py"), [*name.split("."), ""]
+        upward = top == "medsys" and target in LEVEL and LEVEL[target] >= LEVEL[own]
+        if top == "medsys_plugins" or (upward and target not in (own, "errors")):
+            wrong.append(f"{path}: {name}")
+    assert wrong == []
+
+
+def test_only_the_media_package_decodes():
+    users = {path.parts[0] for path, name in imports() if name.split(".")[0] in ("av", "PIL")}
+    assert users == {"media"}
+
+
+def test_help_loads_no_numerical_library():
+    code = "import sys, medsys.cli.app; print({'numpy', 'av', 'sklearn'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -14,18 +14,21 @@ _NEAR = 0.02  # squared distance, as a share of that between two items taken at 
 
 
 def warn_of_near_duplicates(corpus: Corpus, vectors: Vectors, sides: np.ndarray) -> None:
-    """Warn of items on different `sides` that are close in every view that they share."""
+    """Warn of like-labelled items on different `sides` that are close in every view that they share."""
     rows = np.linspace(0, len(corpus) - 1, min(len(corpus), _MOST_COMPARED)).astype(int)
     distances = np.full((len(rows), len(rows)), np.nan, np.float32)
     for matrix in vectors.values():
-        own = matrix[rows]
+        # Roots keep one large value, such as the count of silence, from hiding all the others.
+        own = np.sign(matrix[rows]) * np.sqrt(np.abs(matrix[rows]))
         if (present := ~np.isnan(own[:, 0])).sum() > 2:
             own -= own[present].mean(axis=0)
             lengths = np.einsum("ij,ij->i", own, own)
             if (typical := 2 * lengths[present].mean()) > 0:
                 squared = lengths[:, None] + lengths - 2 * own @ own.T
                 distances = np.fmax(distances, squared / typical)
-    near = np.triu((distances < _NEAR) & (sides[rows, None] != sides[rows]))
+    labels = np.unique(corpus.truth[rows], axis=0, return_inverse=True)[1].ravel()
+    flattering = (sides[rows, None] != sides[rows]) & (labels[:, None] == labels)
+    near = np.triu((distances < _NEAR) & flattering)
     if len(pairs := rows[np.argwhere(near)]):
         first, second = (corpus.dataset.items[row] for row in pairs[0])
         log.warning(

@@ -1,6 +1,7 @@
 """Which detectors and which fusion to use: presets, TOML files and `--set`."""
 
 import copy
+import os
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from medsys.registry import KINDS, Spec, create
 
 ConfigSource = str | Path | Mapping[str, Any]
 """A preset's name, a TOML file, or the table that such a file would hold."""
+
+MAX_CHARACTERS = 1_000_000
 
 _VIEW_KEYS = ("feature", "encoder", "kernel")
 _DETECTOR_KEYS = ("feature", "encoder", "views", "combiner", "classifier", "enabled")
@@ -55,11 +58,13 @@ def presets() -> dict[str, Any]:
 def load_config(source: ConfigSource = "default", settings: Sequence[str] = ()) -> Config:
     """Read a configuration, apply "KEY=VALUE" settings, and check every part that it names."""
     name = "custom" if isinstance(source, Mapping) else str(source)
-    table = _read(source, Path(), ())
-    for setting in settings:
-        table = _merge(table, _anchor(_parse_setting(setting), Path()))
     try:
+        table = _read(source, Path(), ())
+        for setting in settings:
+            table = _extend(table, _anchor(_parse_setting(setting), Path()))
         return _build(name, table)
+    except RecursionError:
+        raise UsageError(f"config {name}: it is nested too deeply") from None
     except UsageError as error:
         raise UsageError(f"config {name}: {error}") from None
 
@@ -71,19 +76,43 @@ def _read(source: ConfigSource, folder: Path, parents: tuple[Path, ...]) -> dict
         table = tomllib.loads(presets()[source].read_text(encoding="utf-8"))
     else:
         path = folder / source
-        if not path.suffix and not path.exists():
-            raise unknown_name("preset", str(source), presets())
+        if not os.path.exists(path):  # noqa: PTH110 - unlike Path.exists, it never raises
+            if not path.suffix:
+                raise unknown_name("preset", str(source), presets())
+            raise MedsysError(f"{path}: no such config file")
         if path.resolve() in parents:
             raise MedsysError(f"{path}: it extends itself")
-        try:
-            table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        except (ValueError, RecursionError) as error:
-            raise MedsysError(f"{path}: not valid TOML: {error}") from None
+        table = _read_file(path)
         folder, parents = path.parent, (*parents, path.resolve())
     base = table.pop("extends", {})
     if base != {} and not isinstance(base, str):
-        raise UsageError(f"config {source}: extends must name a preset or a file")
-    return _merge(_read(base, folder, parents) if base else {}, _anchor(table, folder))
+        raise UsageError("extends must name a preset or a file")
+    return _extend(_read(base, folder, parents) if base else {}, _anchor(table, folder))
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_CHARACTERS + 1)
+        if len(text) > MAX_CHARACTERS:
+            raise MedsysError(f"{path}: a config may hold at most {MAX_CHARACTERS:,} characters")
+        return tomllib.loads(text)
+    except OSError as error:
+        raise MedsysError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise MedsysError(f"{path}: it is not UTF-8 text; save it as UTF-8") from None
+    except ValueError as error:
+        raise MedsysError(f"{path}: not valid TOML: {error}") from None
+
+
+def _extend(base: dict[str, Any], change: dict[str, Any]) -> dict[str, Any]:
+    """Merge, refusing to switch off a detector that is not there: its name is misspelt."""
+    known, changed = base.get("detectors", {}), change.get("detectors", {})
+    if isinstance(known, dict) and isinstance(changed, dict):
+        for name, section in changed.items():
+            if section is False and name not in known:
+                raise unknown_name("detector", name, known)
+    return _merge(base, change)
 
 
 def _anchor(value: Any, folder: Path, key: str = "") -> Any:
@@ -112,7 +141,7 @@ def _parse_setting(setting: str) -> dict[str, Any]:
         raise UsageError(f"--set takes KEY=VALUE, such as fusion=mean, not {setting!r}")
     try:
         value = tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
+    except ValueError:
         value = text.strip()  # a bare word
     for key in reversed(path.strip().split(".")):
         value = {key: value}
@@ -128,6 +157,8 @@ def _build(name: str, table: dict[str, Any]) -> Config:
     sections = {key: section for key, section in sections.items() if section is not False}
     for key, section in sections.items():
         _check_table(section, _DETECTOR_KEYS, f"detectors.{key}")
+        if not isinstance(section.get("enabled", True), bool):
+            raise UsageError(f"detectors.{key}.enabled must be true or false, without quotes")
         if not section.keys() & {"feature", "views"}:
             complete = [other for other in sections if sections[other] != section]
             raise UsageError(
@@ -144,6 +175,8 @@ def _build(name: str, table: dict[str, Any]) -> Config:
 def _detector(name: str, sections: dict[str, Any]) -> DetectorConfig:
     section = sections[name]
     classifier = _part(section, "classifier", "kernel-ridge")
+    if ("encoder" if "views" in section else "combiner") in section:
+        raise UsageError(f"detectors.{name}: an encoder goes with a feature, a combiner with views")
     if "views" not in section:
         views = {name: _view(section)}
     elif not isinstance(section["views"], list) or not section["views"] or "feature" in section:
@@ -164,6 +197,8 @@ def _detector(name: str, sections: dict[str, Any]) -> DetectorConfig:
 
 
 def _view(section: dict[str, Any]) -> ViewConfig:
+    if "feature" not in section:
+        raise UsageError("each of a detector's views needs a feature")
     classifier = create("classifier", _part(section, "classifier", "kernel-ridge"))
     kernel = getattr(classifier, "kernel", None) if "classifier" in section else None
     return ViewConfig(

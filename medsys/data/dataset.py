@@ -83,7 +83,11 @@ def load_dataset(data: str | Path, group_by: str | None = None) -> Dataset:
 
 
 def _folder_rows(folder: Path) -> Iterator[_Row]:
-    files = {path: path.relative_to(folder).parts for path in find_media([folder])}
+    # A folder that cannot be listed stands for its files, so that it is reported as unread.
+    files = {
+        path: path.relative_to(folder).parts + ("",) * os.path.isdir(path)  # noqa: PTH112
+        for path in find_media([folder])
+    }
     nested = {parts[0].lower() for parts in files.values() if len(parts) > 2}
     has_splits = bool(nested & SPLITS.keys())  # else "train" may be an event, beside "car"
     tops = {parts[0] for parts in files.values() if len(parts) > 1}
@@ -113,9 +117,15 @@ def _manifest_rows(manifest: Path) -> Iterator[_Row]:
     splits = _optional(table, "split")
     any_split, any_fold = any(splits), any(folds)
     for row in range(count):
-        start_s, end_s = float(np.nan_to_num(starts[row])), float(np.fmin(ends[row], math.inf))
+        start_s, end_s = (
+            float(np.nan_to_num(starts[row], posinf=np.inf)),
+            float(np.fmin(ends[row], math.inf)),
+        )
         if not paths[row]:
             raise table.error(row, "path", "it is empty")
+        if os.name != "nt" and re.match(r"[A-Za-z]:[\\/]|\\\\", paths[row]):
+            cause = "is on a Windows drive; give paths from the manifest's folder"
+            raise table.error(row, "path", f"{paths[row]} {cause}")
         if not 0 <= start_s < end_s:
             column = "start" if start_s < 0 or not table.has("end") else "end"
             raise table.error(row, column, "start must be 0 or more, and end must be after it")
@@ -141,6 +151,7 @@ def _locate(folder: Path, text: str) -> Path:
     """Find a path as typed, or as Windows or macOS would have found it."""
     if os.path.lexists(folder / text):
         return folder / text
+    text = os.path.expanduser(text)  # noqa: PTH111 - it leaves an unknown user's ~ alone
     found = typed = folder / PureWindowsPath(text).as_posix()
     missing = []
     while not os.path.lexists(found) and found != found.parent:

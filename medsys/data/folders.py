@@ -22,7 +22,7 @@ def find_media(paths: Iterable[str | Path]) -> list[Path]:
     """
     found: dict[Path, Path] = {}
     for path in map(Path, paths):
-        for file in _walk(path, frozenset()) if path.is_dir() else [path]:
+        for file in _walk(path, frozenset(), None) if _is_folder(path) else [path]:
             found.setdefault(file.absolute(), file)
     return list(found.values())
 
@@ -35,8 +35,19 @@ def is_hidden(path: Path) -> bool:
     return path.name.startswith(".") or path.name.lower() in _SYSTEM_FOLDERS
 
 
-def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
+def _is_folder(path: Path) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112 - unlike Path.is_dir, it never raises
+
+
+def _walk(folder: Path, ancestors: frozenset[Path], linked: set[Path] | None) -> Iterator[Path]:
+    """`linked` holds the folders seen below the outermost link, so each is entered once there."""
     real = folder.resolve()
+    if linked is None and ancestors and folder.is_symlink():
+        linked = set()
+    if linked is not None:
+        if real in linked:
+            return
+        linked.add(real)
     # A link to a folder above would bring in that folder's other branches too.
     if any(ancestor.is_relative_to(real) for ancestor in ancestors):
         return
@@ -48,7 +59,7 @@ def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
     for child in children:
         if is_hidden(child):
             continue
-        if os.path.isdir(child):  # noqa: PTH112 - unlike Path.is_dir, it never raises
-            yield from _walk(child, ancestors | {real})
+        if _is_folder(child):
+            yield from _walk(child, ancestors | {real}, linked)
         elif is_media(child):
             yield child

@@ -12,6 +12,9 @@ from medsys.media.geometry import MAX_PIXELS, check_size
 # FFmpeg would render text as video, and follow playlists to other files.
 _NOT_MEDIA = {"tty", "bin", "xbin", "idf", "adf", "concat", "hls", "dash", "imf", "sdp"}
 _EXACT_SEEKING = ("mov", "matroska", "wav", "w64", "aiff", "flac", "mp3", "ogg")
+_PROBES = 64
+_LONGEST_LEAD_S = 20  # on average, from the last indexed keyframe to where reading is to start
+_LONGEST_SCANNED_S = 2 * 3600  # MP3 has no exact index, so each seek scans from the start
 
 
 class Container:
@@ -25,32 +28,62 @@ class Container:
             )
         except av.FFmpegError as error:
             raise MediaError(_cause(path)) from error
+        try:
+            self._choose_tracks()
+        except MediaError:
+            self.file.close()
+            raise
+        self.origin_s = (self.file.start_time or 0) / av.time_base
+        self.duration_s = self.file.duration / av.time_base if self.file.duration else None
+        self.seeks_exactly = self.file.format.name.startswith(_EXACT_SEEKING)
+
+    def _choose_tracks(self) -> None:
         if self.file.format.name in _NOT_MEDIA:
             raise MediaError("not a known media format")
         still = av.stream.Disposition.attached_pic
         videos = [stream for stream in self.file.streams.video if not stream.disposition & still]
-        self.video = _main(videos)
-        self.sound = _main(list(self.file.streams.audio))
-        if self.video is None and self.sound is None:
+        sounds = list(self.file.streams.audio)
+        self.video, self.sound = _main(videos), _main(sounds)
+        self.tracks = [stream for stream in (self.video, self.sound) if stream]
+        kinds = (("picture", videos, self.video), ("sound", sounds, self.sound))
+        self.undecodable = [what for what, streams, main in kinds if streams and not main]
+        if not self.tracks:
             raise MediaError(
                 "it ends inside its header, or its codec is unknown: nothing decodes"
-                if videos or self.file.streams.audio
+                if self.undecodable
                 else "it has neither picture nor sound"
             )
         if self.video:
             check_size(self.video.codec_context.width, self.video.codec_context.height)
-        self.origin_s = (self.file.start_time or 0) / av.time_base
-        self.duration_s = self.file.duration / av.time_base if self.file.duration else None
-        self.seeks_exactly = self.file.format.name.startswith(_EXACT_SEEKING)
 
     def seek(self, time_s: float) -> None:
         """Go to the last keyframe before `time_s`."""
         self.file.seek(round((self.origin_s + time_s) * av.time_base))
 
+    def seeks_cheaply(self) -> bool:
+        """Say whether reading many stretches costs about as much as reading the whole."""
+        name, duration_s = self.file.format.name, self.duration_s or 0.0
+        if not self.seeks_exactly:
+            return False
+        if duration_s <= _LONGEST_LEAD_S or not name.startswith(("mov", "matroska")):
+            return name != "mp3" or duration_s <= _LONGEST_SCANNED_S
+        stream = self.tracks[0]
+        try:
+            self.seek(0)  # Matroska's index is read at the first seek
+        except av.FFmpegError:
+            return False
+        entries, tick_s, leads_s = stream.index_entries, float(stream.time_base), []
+        for probe in range(_PROBES):
+            time_s = self.origin_s + duration_s * (probe + 0.5) / _PROBES
+            found = entries.search_timestamp(round(time_s / tick_s))
+            leads_s.append(time_s - (entries[found].timestamp * tick_s if found >= 0 else 0))
+        return sum(leads_s) / _PROBES <= _LONGEST_LEAD_S
+
     def promised_end_s(self, stream: Any) -> float | None:
         """Return where the header says that a track ends, if it knows rather than guesses."""
         name = self.file.format.name
-        if name.startswith(("mov", "flac")) and stream.duration:
+        guessed = self.file.duration_estimation_method == "bitrate"
+        if name.startswith(("mov", "flac", "aiff", "mp3")) and stream.duration and not guessed:
             end = (stream.start_time or 0) + stream.duration
             return float(end * stream.time_base) - self.origin_s
         if name.startswith("matroska") and (tag := stream.metadata.get("DURATION", "")):

@@ -20,4 +20,6 @@ def target_size(need: FrameNeed, aspect: float) -> tuple[int, int]:
     """Return the width and height for an upright picture whose width / height is `aspect`."""
     aspect = 1.0 if need.fit == "square" else min(max(aspect, 1 / _MAX_ASPECT), _MAX_ASPECT)
     reference = {"long": max(aspect, 1), "short": min(aspect, 1)}.get(need.fit, math.sqrt(aspect))
-    return max(1, round(need.size * aspect / reference)), max(1, round(need.size / reference))
+    size = max(1, round(need.size * aspect / reference)), max(1, round(need.size / reference))
+    check_size(*size)
+    return size

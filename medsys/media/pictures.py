@@ -1,12 +1,15 @@
 """Reads photos and animated pictures with Pillow."""
 
+import struct
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from medsys.contracts.features import FrameNeed
 from medsys.errors import MediaError
@@ -18,15 +21,17 @@ Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 BACKDROP = 128  # the gray that shows through transparent pixels
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "HEIF", "PPM", "JPEG2000", "AVIF")
 _ANIMATED_FORMATS = ("GIF", "PNG", "WEBP", "AVIF")  # other formats' further frames are pages
+_JPEG_STREAMS = (".mjpeg", ".mjpg")  # they begin as a photo does, and are videos
 _SMALLEST_DRAFT = (640, 640)
 _DEFAULT_FRAME_MS = 100  # what browsers use when a frame has no duration
 
 
 def open_picture(path: Path) -> Image.Image | None:
     """Read the header; None if the file is in no picture format."""
+    if path.suffix.lower() in _JPEG_STREAMS:
+        return None
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with warnings.catch_warnings(action="ignore"):
             image = Image.open(path, formats=_FORMATS)
     except UnidentifiedImageError:
         return None
@@ -47,14 +52,21 @@ def read_pictures(
 ) -> Iterator[tuple[float, float, Image.Image]]:
     """Yield the start, the end and the upright RGB picture of each frame."""
     if not is_animated(image):
-        yield 0.0, 0.0, _upright_rgb(_load_still(image, path, problems))
+        with warnings.catch_warnings(action="ignore"):
+            picture = _upright_rgb(_load_still(image, path, problems))
+        yield 0.0, 0.0, picture
         return
     time_ms = 0
-    for index in range(getattr(image, "n_frames", 1)):
+    for index in count():
         try:
-            image.seek(index)
-            picture = _upright_rgb(image)
-        except (OSError, ValueError, EOFError, SyntaxError):
+            with warnings.catch_warnings(action="ignore"):
+                image.seek(index)
+                picture = _upright_rgb(image)
+        except Exception as error:
+            if not index:
+                raise
+            if isinstance(error, EOFError) and index == getattr(image, "n_frames", index):
+                return
             problems.append(f"the animation is damaged after {time_ms / 1000:.1f} s")
             return
         start_ms, time_ms = time_ms, time_ms + (image.info.get("duration") or _DEFAULT_FRAME_MS)
@@ -85,13 +97,18 @@ def _load_still(image: Image.Image, path: Path, problems: list[str]) -> Image.Im
 
 
 def _upright_rgb(image: Image.Image) -> Image.Image:
-    image = ImageOps.exif_transpose(image)
+    """A picture that needs no change is not copied, since it may be very large."""
+    image.load()
+    with suppress(SyntaxError, ValueError, TypeError, struct.error):  # damaged metadata
+        if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
+            image = ImageOps.exif_transpose(image)
     if image.mode.startswith(("I", "F")):
         values = np.nan_to_num(np.asarray(image))
         # Floats carry no range of their own: 0 to 1 and 0 to 255 are both in use.
-        white = max(1.0, values.max()) if image.mode == "F" else max(65535, values.max())
-        image = Image.fromarray(np.rint(values.clip(0) * (255 / white)).astype(np.uint8))
+        usual = (1, 255, 65535) if image.mode == "F" else (65535,)
+        white = next((top for top in usual if values.max() < 2 * top), 0) or values.max()
+        image = Image.fromarray(np.rint((values * (255 / white)).clip(0, 255)).astype(np.uint8))
     if image.has_transparency_data:
         backdrop = Image.new("RGBA", image.size, (BACKDROP, BACKDROP, BACKDROP, 255))
         image = Image.alpha_composite(backdrop, image.convert("RGBA"))
-    return image.convert("RGB")
+    return image if image.mode == "RGB" else image.convert("RGB")

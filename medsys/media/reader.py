@@ -3,6 +3,9 @@
 import math
 import stat
 from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -19,42 +22,65 @@ Need = FrameNeed | SoundNeed
 
 _WARM_UP_S = 0.5  # decoders of sound need what came just before
 _EARLY_END_S = 0.5
+_INTERLEAVING_S = 30  # how far one track's packets may run ahead of another's
+
+
+@dataclass
+class Reading:
+    """How far decoding of the picture, or of the sound, got, and what was lost."""
+
+    duration_s: float = 0.0
+    problems: list[str] = field(default_factory=list)
 
 
 class Media:
     """An open file, whose `chunks` can be read once. Times are seconds from its start.
 
     `declared_s` is the header's duration: 0 for a photo, None if unknown. After reading,
-    `duration_s` is how far decoding got and `problems` says what was lost.
+    `duration_s` is how far decoding got and `problems` says what was lost; `readings` has both
+    by the kind of need. Whatever goes wrong with the file is raised as a MediaError.
     """
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
-        self.problems: list[str] = []
-        self.duration_s = 0.0
+        self.readings: dict[type, Reading] = {FrameNeed: Reading(), SoundNeed: Reading()}
         self._container: Container | None = None
         check_file(self.path)
-        self._image = open_picture(self.path)
-        if self._image:
-            self.declared_s = None if is_animated(self._image) else 0.0
-            self.has_picture, self.sample_rate_hz, self.seeks_exactly = True, 0, False
-        else:
-            self._container = container = Container(self.path)
-            self.declared_s = container.duration_s
-            self.has_picture = container.video is not None
-            self.sample_rate_hz = (
-                container.sound.codec_context.sample_rate if container.sound else 0
-            )
-            self.seeks_exactly = container.seeks_exactly
+        with _blaming_the_file(), ExitStack() as opened:
+            self._image = open_picture(self.path)
+            if self._image:
+                opened.callback(self._image.close)
+                self.declared_s = None if is_animated(self._image) else 0.0
+                self.has_picture, self.sample_rate_hz, self.seeks_exactly = True, 0, False
+            else:
+                self._container = container = Container(self.path)
+                opened.callback(container.file.close)
+                self.declared_s = container.duration_s
+                self.has_picture = container.video is not None
+                self.sample_rate_hz = (
+                    container.sound.codec_context.sample_rate if container.sound else 0
+                )
+                self.seeks_exactly = container.seeks_exactly
+            self._opened = opened.pop_all()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._image:
-            self._image.close()
-        if self._container:
-            self._container.file.close()
+        self._opened.close()
+
+    @property
+    def duration_s(self) -> float:
+        return max(reading.duration_s for reading in self.readings.values())
+
+    @property
+    def problems(self) -> list[str]:
+        return list(dict.fromkeys(chain(*(one.problems for one in self.readings.values()))))
+
+    def suits_stretches(self) -> bool:
+        """Say whether parts of the file can be read exactly, and at little extra cost."""
+        with _blaming_the_file():
+            return self._container is not None and self._container.seeks_cheaply()
 
     def chunks(
         self,
@@ -69,32 +95,43 @@ class Media:
         """
         frames = [need for need in dict.fromkeys(needs) if isinstance(need, FrameNeed)]
         sounds = [need for need in dict.fromkeys(needs) if isinstance(need, SoundNeed)]
-        if self._container is None:
-            yield from self._picture_chunks(frames, start_s, end_s, heartbeat)
-            return
-        container = self._container
-        tracks: list[Track] = []
-        if frames and container.video:
-            tracks.append(VideoTrack(container.video, container.origin_s, frames, start_s, end_s))
-        if sounds and container.sound:
-            tracks.append(SoundTrack(container.sound, container.origin_s, sounds, start_s, end_s))
-        if not tracks:
-            self.duration_s = self.declared_s or 0.0
-            return
-        lead_s = _WARM_UP_S + max((need.context_s for need in sounds), default=0)
-        if start_s > lead_s and self.seeks_exactly:
-            container.seek(start_s - lead_s)
-        yield from self._demux(container, tracks, heartbeat)
-        self._review(container, tracks, start_s, end_s)
+        with _blaming_the_file():
+            if (container := self._container) is None:
+                yield from self._picture_chunks(frames, start_s, end_s, heartbeat)
+                return
+            tracks: dict[type, Track] = {}
+            origin_s = container.origin_s
+            if frames and container.video:
+                tracks[FrameNeed] = VideoTrack(container.video, origin_s, frames, start_s, end_s)
+            if sounds and container.sound:
+                tracks[SoundNeed] = SoundTrack(container.sound, origin_s, sounds, start_s, end_s)
+            if not tracks:
+                self.readings[FrameNeed].duration_s = self.declared_s or 0.0
+                return
+            lead_s = _WARM_UP_S + max((need.context_s for need in sounds), default=0)
+            if start_s > lead_s and self.seeks_exactly:
+                # Past the end of a file that is cut short, reading on finds where it ends.
+                with suppress(av.FFmpegError):
+                    container.seek(start_s - lead_s)
+            yield from _demux(container, tracks.values(), heartbeat)
+        if start_s == 0 and all(track.first_s is None for track in tracks.values()):
+            if container.video is None and not tracks[SoundNeed].damaged_at_s:
+                raise MediaError("it has a valid header but no samples")
+            if len(tracks) == len(container.tracks):
+                raise MediaError("it is cut short or damaged: nothing decodes")
+        for kind, track in tracks.items():
+            problems = list(_losses(container, track, start_s, end_s))
+            self.readings[kind] = Reading(min(end_s, track.reached_s), problems)
 
     def _picture_chunks(
         self, needs: list[FrameNeed], start_s: float, end_s: float, heartbeat: Callable[[], None]
     ) -> Iterator[Served]:
         assert self._image is not None
+        reading = self.readings[FrameNeed]
         chunkers = [FrameChunker(need, start_s, end_s) for need in needs]
-        for time_s, shown_until_s, picture in read_pictures(self._image, self.path, self.problems):
+        for time_s, until_s, picture in read_pictures(self._image, self.path, reading.problems):
             heartbeat()
-            self.duration_s = shown_until_s
+            reading.duration_s = until_s
             for chunker in chunkers:
                 if chunker.claim(time_s):
                     for chunk in chunker.add(time_s, scale_picture(picture, chunker.need)):
@@ -103,57 +140,60 @@ class Media:
             for chunk in chunker.flush():
                 yield chunker.need, chunk
 
-    def _demux(
-        self, container: Container, tracks: list[Track], heartbeat: Callable[[], None]
-    ) -> Iterator[Served]:
-        reading = {track.stream.index: track for track in tracks}
-        try:
-            for packet in container.file.demux([track.stream for track in tracks]):
-                heartbeat()
-                if track := reading.get(packet.stream.index):
-                    yield from track.feed(packet)
-                    if track.done:
-                        del reading[packet.stream.index]
-                # A track that ended early must not keep us reading to the end of the file.
-                elif packet.pts and all(
-                    packet.pts * packet.time_base - container.origin_s > track.until_s + 30
-                    for track in reading.values()
-                ):
-                    break
-                if not reading:
-                    break
-        except (av.FFmpegError, IndexError):  # PyAV raises IndexError for a track added midway
-            for track in reading.values():
-                track.damaged_at_s.append(track.reached_s)
-        for track in tracks:
-            yield from track.finish()
 
-    def _review(
-        self, container: Container, tracks: list[Track], start_s: float, end_s: float
-    ) -> None:
-        if start_s == 0 and all(track.first_s is None for track in tracks):
-            if container.video is None and not any(track.damaged_at_s for track in tracks):
-                raise MediaError("it has a valid header but no samples")
-            if len(tracks) == bool(container.video) + bool(container.sound):
-                raise MediaError("it is cut short or damaged: nothing decodes")
-        self.duration_s = min(end_s, max(track.reached_s for track in tracks))
-        for track in tracks:
-            what = "picture" if isinstance(track, VideoTrack) else "sound"
-            promised_s = container.promised_end_s(track.stream) or 0.0
-            damaged = [time_s for time_s in track.damaged_at_s if start_s <= time_s < end_s]
-            if start_s <= track.reached_s < min(end_s, promised_s - _EARLY_END_S):
-                self.problems.append(
-                    f"the {what} ends at {track.reached_s:.1f} s; "
-                    f"its header says {promised_s:.1f} s"
-                )
-            elif damaged and damaged[0] >= track.reached_s - _EARLY_END_S:
-                self.problems.append(f"the {what} is cut short at {track.reached_s:.1f} s")
-            elif damaged:
-                self.problems.append(
-                    f"{len(damaged)} damaged packets of {what}, from {damaged[0]:.1f} s"
-                )
-            if track.bad_samples:
-                self.problems.append(f"{track.bad_samples} non-finite samples were set to zero")
+@contextmanager
+def _blaming_the_file() -> Iterator[None]:
+    """Decoders raise all kinds of error on a damaged file, and it must cost that file alone."""
+    try:
+        yield
+    except MediaError:
+        raise
+    except MemoryError as error:
+        raise MediaError("there is too little memory to decode it") from error
+    except Exception as error:
+        raise MediaError(f"it is damaged ({str(error).strip()})") from error
+
+
+def _demux(
+    container: Container, tracks: Collection[Track], heartbeat: Callable[[], None]
+) -> Iterator[Served]:
+    reading = {track.stream.index: track for track in tracks}
+    last_s = container.origin_s + max(track.until_s for track in tracks) + _INTERLEAVING_S
+    try:
+        # The other track's packets tell the time, so that a track which ended early does not
+        # keep us reading to the end of the file.
+        for packet in container.file.demux(container.tracks):
+            heartbeat()
+            if packet.size and (track := reading.get(packet.stream.index)):
+                yield from track.feed(packet)
+                if track.done:
+                    del reading[packet.stream.index]
+            elif packet.pts and packet.pts * packet.time_base > last_s:
+                break
+            if not reading:
+                break
+    except (av.FFmpegError, IndexError):  # PyAV raises IndexError for a track added midway
+        for track in reading.values():
+            track.damaged_at_s.append(track.reached_s)
+    for track in reading.values():
+        yield from track.feed(None)
+    for track in tracks:
+        yield from track.finish()
+
+
+def _losses(container: Container, track: Track, start_s: float, end_s: float) -> Iterator[str]:
+    what, reached_s = track.what, track.reached_s
+    promised_s = container.promised_end_s(track.stream) or 0.0
+    damaged = [time_s for time_s in track.damaged_at_s if start_s <= time_s < end_s]
+    if start_s <= reached_s < min(end_s, promised_s - _EARLY_END_S):
+        yield f"the {what} ends at {reached_s:.1f} s; its header says {promised_s:.1f} s"
+    elif damaged and damaged[0] >= reached_s - _EARLY_END_S:
+        yield f"the {what} is cut short at {reached_s:.1f} s"
+    elif damaged:
+        yield f"{len(damaged)} damaged packets of {what}, from {damaged[0]:.1f} s"
+    if track.bad_samples:
+        yield f"{track.bad_samples} non-finite samples were set to zero"
+    yield from (f"the {other}'s codec is unknown" for other in container.undecodable)
 
 
 def check_file(path: Path) -> None:

@@ -1,7 +1,7 @@
 """Decodes the packets of one video or sound track and feeds that track's chunkers."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import av
 import numpy as np
@@ -19,26 +19,30 @@ _LOUDEST = 1e6
 class Track:
     """What both kinds of track share: the clock, and the count of what was lost."""
 
+    what: ClassVar[str]
+
     def __init__(self, stream: Any, origin_s: float, until_s: float) -> None:
         self.stream = stream
         self.origin_s = origin_s
         self.until_s = until_s
         self.first_s: float | None = None
         self.reached_s = 0.0
+        self._latest_s = 0.0  # where the last frame began; its duration is less to be trusted
         self.damaged_at_s: list[float] = []
         self.bad_samples = 0
         stream.codec_context.thread_count = 1  # threaded decoders hide errors
 
     @property
     def done(self) -> bool:
-        return self.reached_s > self.until_s
+        return self._latest_s > self.until_s
 
-    def feed(self, packet: av.Packet) -> Iterator[Served]:
+    def feed(self, packet: av.Packet | None) -> Iterator[Served]:
+        """Decode a packet; None asks for the frames that are held back."""
         try:
-            frames = packet.decode()
+            frames = self.stream.codec_context.decode(packet)
         except av.FFmpegError:
             frames = None
-        if frames is None or packet.is_corrupt:
+        if packet is not None and (frames is None or packet.is_corrupt):
             self.damaged_at_s.append(self.reached_s)
         for frame in frames or []:
             yield from self._take(frame)
@@ -49,17 +53,23 @@ class Track:
     def finish(self) -> Iterator[Served]:
         raise NotImplementedError
 
-    def _time_of(self, frame: Any) -> float:
-        time_s = self.reached_s if frame.time is None else frame.time - self.origin_s
+    def _time_of(self, stamp: int | None) -> float:
+        time_s = self.reached_s if stamp is None else self._seconds(stamp) - self.origin_s
         if self.first_s is None:
             self.first_s = time_s
-        elif time_s < self.reached_s - 1:  # joined recordings restart their clock
+        elif time_s < self._latest_s - 1:  # joined recordings restart their clock
             self.origin_s -= self.reached_s - time_s
             time_s = self.reached_s
+        self._latest_s = time_s
         return time_s
+
+    def _seconds(self, ticks: int) -> float:
+        return ticks * self.stream.time_base.numerator / self.stream.time_base.denominator
 
 
 class VideoTrack(Track):
+    what = "picture"
+
     def __init__(
         self, stream: Any, origin_s: float, needs: list[FrameNeed], start_s: float, end_s: float
     ) -> None:
@@ -69,10 +79,13 @@ class VideoTrack(Track):
         self._frame_s = 1 / float(stream.guessed_rate or 25)
         self._recent_s: list[float] = []
         # Only these containers are sure to stamp each packet with its own frame's time.
-        self._may_skip = stream.container.format.name.startswith(("mov", "matroska"))
+        name = stream.container.format.name
+        self._may_skip = name.startswith(("mov", "matroska")) and not _has_layers(stream)
+        # AVI has only decoding times, which run ahead by the frames that are held back.
+        self._is_avi = name == "avi"
 
-    def feed(self, packet: av.Packet) -> Iterator[Served]:
-        if self._may_skip:
+    def feed(self, packet: av.Packet | None) -> Iterator[Served]:
+        if self._may_skip and packet is not None:
             self.stream.codec_context.skip_frame = "NONREF" if self._unused(packet) else "DEFAULT"
         return super().feed(packet)
 
@@ -80,7 +93,7 @@ class VideoTrack(Track):
         """Say whether an earlier frame has already come in this one's period, for every need."""
         if packet.pts is None or packet.is_discard:
             return False
-        time_s = packet.pts * float(self.stream.time_base) - self.origin_s
+        time_s = self._seconds(packet.pts) - self.origin_s
         earlier_s = max((t for t in self._recent_s if 0 <= t < time_s), default=None)
         self._recent_s = [*self._recent_s[-8:], time_s]
         return earlier_s is not None and all(
@@ -88,8 +101,11 @@ class VideoTrack(Track):
         )
 
     def _take(self, frame: av.VideoFrame) -> Iterator[Served]:
-        time_s = self._time_of(frame)
-        shown_s = float(frame.duration * frame.time_base) if frame.time_base else 0
+        if self._is_avi and self.first_s is None:
+            ahead_s = self._seconds(frame.dts or 0) - self.origin_s
+            self.origin_s += min(ahead_s, self.stream.video_delay * self._frame_s)
+        time_s = self._time_of(frame.dts if self._is_avi else frame.pts)
+        shown_s = self._seconds(frame.duration)
         self.reached_s = max(self.reached_s, time_s + (shown_s or self._frame_s))
         if time_s > self.until_s:
             return
@@ -112,6 +128,8 @@ class VideoTrack(Track):
 
 
 class SoundTrack(Track):
+    what = "sound"
+
     def __init__(
         self, stream: Any, origin_s: float, needs: list[SoundNeed], start_s: float, end_s: float
     ) -> None:
@@ -125,7 +143,7 @@ class SoundTrack(Track):
     def _take(self, frame: av.AudioFrame) -> Iterator[Served]:
         self._rate_hz = self._rate_hz or frame.sample_rate
         starting = self.first_s is None
-        time_s = self._time_of(frame)
+        time_s = self._time_of(frame.pts)
         shape = (frame.sample_rate, frame.layout.name, frame.format.name)
         # Raw streams count time at their first rate, so it is wrong once the rate has changed.
         jumped = time_s > self.reached_s + _AUDIO_DRIFT_S and frame.sample_rate == self._rate_hz
@@ -159,3 +177,9 @@ class SoundTrack(Track):
         for chunker in self._chunkers:
             for chunk in chunker.flush():
                 yield chunker.need, chunk
+
+
+def _has_layers(stream: Any) -> bool:
+    """Say whether it is HEVC in temporal layers, where "non-reference" frames are referred to."""
+    header = stream.codec_context.extradata or b""  # as laid out in ISO/IEC 14496-15
+    return stream.codec_context.name == "hevc" and len(header) > 21 and header[21] >> 3 & 7 > 1

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -63,32 +64,48 @@ def merge_samples(first: np.ndarray, second: np.ndarray, quota: int) -> np.ndarr
     return both[np.argsort(both[:, 0], kind="stable")[:quota]]
 
 
+@contextmanager
+def encoding(encoder: Encoder) -> Iterator[None]:
+    """Name the encoder that cannot take its feature's descriptors."""
+    try:
+        yield
+    except (MedsysError, MemoryError):
+        raise
+    except Exception as error:
+        raise MedsysError(
+            f"{type(encoder).__name__} failed ({type(error).__name__}: {error}); "
+            "the plugin is at fault, or the model's parts do not fit together"
+        ) from error
+
+
 class _Reduction:
     def __init__(self, plan: Plan, stretch: Stretch) -> None:
         self.plan, self.stretch, self.result = plan, stretch, Reduced()
         self.views: dict[str, list[str]] = {}  # feature -> its views that are not in the cache
         self.sampled: set[str] = set()
-        self.unsaved: dict[str, dict[int, np.ndarray]] = {}
+        self.unsaved: dict[str, tuple[str, dict[int, np.ndarray]]] = {}  # key -> feature, values
+        self.readings: dict[str, str] = {}  # feature -> its own track's duration and problems
+        self.changed = False
 
     def run(self) -> Reduced:
         plan, result = self.plan, self.result
         served = {key for key, one in plan.features.items() if self.stretch.source.serves(one.need)}
         for view, (feature, _) in plan.encoders.items():
-            if feature in served and not self._recall(result.summaries, view, view):
+            if feature in served and not self._recall(feature, result.summaries, view, view):
                 self.views.setdefault(feature, []).append(view)
         for feature in served & plan.quotas.keys():
-            if not self._recall(result.samples, feature, plan.quotas[feature], plan.seed):
+            if not self._recall(feature, result.samples, feature, plan.quotas[feature], plan.seed):
                 self.sampled.add(feature)
         for feature, start_s, end_s, descriptors in self._described(self.sampled | set(self.views)):
             self._absorb(feature, start_s, end_s, descriptors)
-        for key, by_span in self.unsaved.items():
+        for key, (feature, by_span) in self.unsaved.items():
             values = list(by_span.values())
             arrays = {
                 "spans": np.array(list(by_span), int),
                 "ends": np.cumsum([len(value) for value in values], dtype=int),
                 "values": np.concatenate(values) if values else np.empty(0),
             }
-            self._store(key, arrays)
+            self._store(feature, key, arrays)
         return result
 
     def _key(self, *facts: object) -> str:
@@ -97,37 +114,40 @@ class _Reduction:
             READER_VERSION, stretch.source.digest, stretch.start_s, stretch.end_s, *facts
         )
 
-    def _load(self, key: str) -> Arrays | None:
+    def _load(self, feature: str, key: str) -> Arrays | None:
         if stored := self.plan.cache.get(key):
-            self._note(*json.loads(stored["reading"].item()))
+            self._note(feature, *json.loads(stored["reading"].item()))
         return stored
 
-    def _store(self, key: str, arrays: Arrays) -> None:
-        reading = json.dumps([self.result.duration_s, self.result.problems])
-        self.plan.cache.put(key, arrays | {"reading": np.array(reading)})
+    def _store(self, feature: str, key: str, arrays: Arrays) -> None:
+        if not self.changed:
+            self.plan.cache.put(key, arrays | {"reading": np.array(self.readings[feature])})
 
-    def _note(self, duration_s: float, problems: list[str]) -> None:
+    def _note(self, feature: str, duration_s: float, problems: list[str]) -> None:
+        self.readings[feature] = json.dumps([duration_s, problems])
         self.result.duration_s = max(self.result.duration_s, duration_s)
-        self.result.problems = list(dict.fromkeys(self.result.problems + problems))
+        self.result.problems = sorted({*self.result.problems, *problems})
 
-    def _recall(self, into: dict[str, dict[int, np.ndarray]], name: str, *facts: object) -> bool:
+    def _recall(
+        self, feature: str, into: dict[str, dict[int, np.ndarray]], name: str, *facts: object
+    ) -> bool:
         """Fill `into[name]` from the cache, or note that it is to be saved there."""
         into[name] = {}
         if not self.stretch.spans:  # every slice's summary would be too much to keep
             return False
         key = self._key(self.stretch.spans, name, *facts)
-        if stored := self._load(key):
+        if stored := self._load(feature, key):
             values = np.split(stored["values"], stored["ends"])[:-1]
             into[name] = dict(zip(stored["spans"].tolist(), values, strict=True))
         else:
-            self.unsaved[key] = into[name]
+            self.unsaved[key] = feature, into[name]
         return stored is not None
 
     def _described(self, wanted: set[str]) -> Iterator[tuple[str, float, float, Descriptors]]:
         """Yield each feature's descriptors chunk by chunk, decoding only if some are not kept."""
         fresh: dict[str, list[tuple[float, float, Descriptors]]] = {}
         for key in sorted(wanted):
-            if self.plan.features[key].keep and (stored := self._load(self._key(key))):
+            if self.plan.features[key].keep and (stored := self._load(key, self._key(key))):
                 yield from ((key, *chunk) for chunk in _unpack(stored))
             else:
                 fresh[key] = []
@@ -139,7 +159,7 @@ class _Reduction:
             yield key, start_s, end_s, descriptors
         for key, chunks in fresh.items():
             if self.plan.features[key].keep:
-                self._store(self._key(key), _pack(chunks))
+                self._store(key, self._key(key), _pack(chunks))
 
     def _decoded(self, keys: list[str]) -> Iterator[tuple[str, float, float, Descriptors]]:
         from medsys.media.reader import Media
@@ -154,15 +174,22 @@ class _Reduction:
                 for key in keys:
                     if needs[key] == need and (found := _describe(self.plan.features[key], chunk)):
                         yield key, chunk.start_s, chunk.end_s, found
-            self._note(media.duration_s, media.problems)
+        # The cache's keys name the content that was hashed, and this may have been another.
+        self.changed = stretch.source.has_changed()
+        changes = ["it changed while it was being read"] if self.changed else []
+        for key, need in needs.items():
+            reading = media.readings[type(need)]
+            self._note(key, reading.duration_s, reading.problems + changes)
 
     def _absorb(self, feature: str, start_s: float, end_s: float, found: Descriptors) -> None:
         for number, own in self._by_span(start_s, end_s, found):
             for view in self.views.get(feature, []):
                 encoder, summaries = self.plan.encoders[view][1], self.result.summaries[view]
-                summary = encoder.summarise(own)
-                before = summaries.get(number)
-                summaries[number] = summary if before is None else encoder.merge(before, summary)
+                with encoding(encoder):
+                    summary, before = encoder.summarise(own), summaries.get(number)
+                    summaries[number] = (
+                        summary if before is None else encoder.merge(before, summary)
+                    )
             if feature in self.sampled:
                 quota, samples = self.plan.quotas[feature], self.result.samples[feature]
                 seed = [self.plan.seed, int(self.stretch.source.digest[:16], 16), int(start_s)]

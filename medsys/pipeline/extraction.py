@@ -9,7 +9,15 @@ import numpy as np
 
 from medsys.contracts.features import Feature, Lookup
 from medsys.errors import MediaError, MedsysError
-from medsys.pipeline.describing import Plan, Reduced, Span, Stretch, merge_samples, reduce_stretch
+from medsys.pipeline.describing import (
+    Plan,
+    Reduced,
+    Span,
+    Stretch,
+    encoding,
+    merge_samples,
+    reduce_stretch,
+)
 from medsys.pipeline.sources import Source
 from medsys.pipeline.views import View
 from medsys.running.run import Run
@@ -54,6 +62,7 @@ def make_plan(
     run: Run, views: Iterable[View], sources: Sequence[Source], quotas: Mapping[View, int]
 ) -> Plan:
     """Plan for the views and samples that some source can serve, and fetch their weights."""
+    views = list(views)
     features = {
         view.feature_key: view.feature
         for view in [*views, *quotas]
@@ -125,13 +134,22 @@ def extract(
         found.readable[rows] = False
     quota_of = _by_feature(quotas)
     results = reduce_all(run, activity, plan, list(rows_in))
-    for _, parts in groupby(results, key=lambda pair: pair[0].source):
+    for source, parts in groupby(results, key=lambda pair: pair[0].source):
         merged: dict[tuple[str, int], np.ndarray] = {}
         for stretch, reduced in parts:
             if reduced is not None:
                 _collect(found, merged, rows_in[stretch], stretch, reduced, distinct, quota_of)
         for (key, row), summary in merged.items():
-            found.vectors.put(distinct[key], row, distinct[key].encoder.finish(summary))
+            with encoding(distinct[key].encoder):
+                found.vectors.put(distinct[key], row, distinct[key].encoder.finish(summary))
+        for row in set(rows_of[source]) - {row for _, row in merged}:
+            start_s = items[row][1][0]
+            if source.declared_s and start_s >= source.declared_s and not found.durations_s[row]:
+                found.readable[row] = False
+                cause = (
+                    f"an interval starts at {start_s:g} s, after its end at {source.declared_s:g} s"
+                )
+                run.report(source.path, cause, skipped=False)
     return found
 
 

@@ -33,7 +33,11 @@ class Source:
     declared_s: float | None = None
     has_picture: bool = False
     sample_rate_hz: int = 0
-    seeks_exactly: bool = False
+    seeks_exactly: bool = False  # and cheaply
+    stamp: str = ""  # the size and the time of the last change when it was hashed
+
+    def has_changed(self) -> bool:
+        return self.stamp not in ("", _stamp(self.location))
 
     def serves(self, need: FrameNeed | SoundNeed) -> bool:
         return self.has_picture if isinstance(need, FrameNeed) else self.sample_rate_hz > 0
@@ -78,6 +82,14 @@ def open_media(run: Run, media: MediaPaths, *, opening: bool = True) -> list[Sou
     return list(sources.values())
 
 
+def _stamp(location: Path) -> str:
+    try:
+        status = location.stat()
+    except (OSError, ValueError):
+        return "gone"
+    return f"{status.st_size} {status.st_mtime_ns}"
+
+
 def _status_key(location: Path) -> str | None:
     try:
         status = location.stat()
@@ -97,12 +109,17 @@ def _remembered(cache: Cache, location: Path) -> Sequence | None:
 def _inspect(cache: Cache, location: Path) -> Sequence:
     from medsys.media.reader import Media
 
-    key = _status_key(location)
+    key, stamp = _status_key(location), _stamp(location)
     with watchdog.watching(), Media(location) as media:
-        header = (media.declared_s, media.has_picture, media.sample_rate_hz, media.seeks_exactly)
+        header = (
+            media.declared_s,
+            media.has_picture,
+            media.sample_rate_hz,
+            media.suits_stretches(),
+        )
     try:
         with location.open("rb") as file:
-            facts = (hashlib.file_digest(file, "sha256").hexdigest(), *header)
+            facts = (hashlib.file_digest(file, "sha256").hexdigest(), *header, stamp)
     except OSError as error:
         raise MediaError(str(error)) from error
     if key and key == _status_key(location):

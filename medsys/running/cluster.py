@@ -1,9 +1,23 @@
-"""The same tasks on a dask cluster."""
+"""The same tasks on a dask cluster.
 
+Each dask thread hands its tasks to a worker process like the local ones. So results are the same,
+and a decoder that crashes or hangs costs one file rather than the dask worker and its results.
+"""
+
+import logging
+import multiprocessing
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from functools import cache
+from importlib.metadata import version
 from typing import Any
 
 from medsys.errors import MediaError, MedsysError
-from medsys.running.tasks import CRASHED, Job, perform
+from medsys.running.local import hire, release
+from medsys.running.tasks import Job
+
+log = logging.getLogger(__name__)
 
 _CONNECT_S = 15
 
@@ -19,40 +33,74 @@ class ClusterWorkers:
         except (OSError, ValueError) as error:
             raise MedsysError(f"no dask scheduler answers at {address}: {error}") from None
         self._sent: dict[str, Any] = {}
+        if not self._client.nthreads():
+            log.warning("the scheduler at %s has no workers yet; waiting for one", address)
 
     @property
     def count(self) -> int:
-        return max(1, sum(self._client.nthreads().values()))
+        """Workers come and go, so this asks the scheduler."""
+        with self._connected():
+            return max(1, sum(self._client.nthreads().values()))
 
     def submit(self, job: Job, task: Any) -> "_Pending":
-        if job.key not in self._sent:
-            # As a task's result, and unlike scattered data, it is made again if its worker dies.
-            self._sent = {job.key: self._client.submit(_open, job, pure=False)}
-        return _Pending(self._client.submit(_perform, self._sent[job.key], task, pure=False))
+        with self._connected():
+            if job.key not in self._sent:
+                # As a task's result, unlike scattered data, it is made again if its worker dies.
+                self._sent = {job.key: self._client.submit(_open, job, pure=False)}
+            arguments = (_version(), self._sent[job.key], task)
+            return _Pending(self, self._client.submit(_perform, *arguments, pure=False))
+
+    def wait(self, future: Any) -> Any:
+        from distributed import KilledWorker
+
+        with self._connected():
+            try:
+                return future.result()
+            except KilledWorker:
+                return MediaError("every dask worker that took it died")
+            except ImportError as error:
+                raise MedsysError(f"the cluster lacks a package that is needed: {error}") from None
 
     def close(self, *, abandon: bool) -> None:
         self._client.close()
 
-
-class _Pending:
-    def __init__(self, future: Any) -> None:
-        self._future = future
-
-    def result(self) -> Any:
-        from distributed import KilledWorker
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
+        from distributed.client import ClosedClientError
+        from distributed.comm import CommClosedError
 
         try:
-            return self._future.result()
-        except KilledWorker:
-            return MediaError(CRASHED)
+            yield
+        except (CancelledError, ClosedClientError, CommClosedError) as error:
+            raise MedsysError(
+                "the connection to the dask scheduler was lost; a rerun resumes from the cache"
+            ) from error
+
+
+class _Pending:
+    def __init__(self, cluster: ClusterWorkers, future: Any) -> None:
+        self._cluster, self._future = cluster, future
+
+    def result(self) -> Any:
+        return self._cluster.wait(self._future)
 
 
 def _open(job: Job) -> Job:
     return job
 
 
-def _perform(job: Job, task: Any) -> Any:
-    from threadpoolctl import threadpool_limits
+def _perform(wanted: str, job: Job, task: Any) -> Any:
+    if (installed := _version()) != wanted:
+        raise MedsysError(f"a dask worker has medsys {installed}, and this program has {wanted}")
+    # dask's workers are daemons, which may have no children; ours end when their parent does.
+    multiprocessing.current_process().daemon = False
+    worker = hire()
+    try:
+        return worker.perform(job, task)
+    finally:
+        release(worker)
 
-    threadpool_limits(1)  # as in local workers, so that sums are taken in the same order
-    return perform(job, task)
+
+@cache
+def _version() -> str:
+    return version("medsys")

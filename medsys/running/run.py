@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self, TypedDict, TypeVar, Unpack
 
@@ -13,7 +14,7 @@ from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
 from medsys import messages, runtime
-from medsys.errors import MediaError, unknown_name
+from medsys.errors import MediaError, UsageError, unknown_name
 from medsys.running.cluster import ClusterWorkers
 from medsys.running.local import LocalWorkers
 from medsys.running.tasks import Job
@@ -55,6 +56,8 @@ class Run:
             raise unknown_name("option", key, RunOptions.__annotations__)
         self.jobs = options.get("jobs") or cpu_count()
         self.seed = options.get("seed", 0)
+        if self.jobs < 1 or self.seed < 0:
+            raise UsageError("jobs must be 1 or more, and seed 0 or more")
         self.device = str(options.get("device", "cpu"))
         if self.device not in ("cpu", "cuda"):
             raise unknown_name("device", self.device, ("cpu", "cuda"))
@@ -95,13 +98,15 @@ class Run:
             return
         job = Job.of(function, shared, self.device)
         costs = costs or [1.0] * len(tasks)
-        ahead = _TASKS_AHEAD_PER_WORKER * self._workers.count
-        pending = deque(self._workers.submit(job, task) for task in tasks[:ahead])
+        waiting = iter(tasks)
+        pending: deque = deque()
         with messages.progress(activity, sum(costs)) as advance:
             for number, cost in enumerate(costs):
+                if number % 16 == 0:
+                    ahead = _TASKS_AHEAD_PER_WORKER * self._workers.count
+                for task in islice(waiting, max(0, ahead - len(pending))):
+                    pending.append(self._workers.submit(job, task))
                 result = pending.popleft().result()
-                if number + ahead < len(tasks):
-                    pending.append(self._workers.submit(job, tasks[number + ahead]))
                 advance(cost)
                 if number % 64 == 63:
                     self.cache.trim_if_due()

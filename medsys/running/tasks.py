@@ -25,8 +25,9 @@ class Job:
     @classmethod
     def of(cls, function: Callable[[Any, Any], Any], shared: Any, device: str) -> "Job":
         payload = cloudpickle.dumps((function, shared))
-        key = hashlib.sha256(payload + device.encode()).hexdigest()
-        return cls(key, dict(registry.current().sources), device, payload)
+        sources = dict(registry.current().sources)
+        key = hashlib.sha256(payload + ascii((device, sources)).encode()).hexdigest()
+        return cls(key, sources, device, payload)
 
 
 class UnknownJobError(Exception):

@@ -20,6 +20,7 @@ MAX_JSON_BYTES = 256 * 2**20
 MAX_EXPANSION = 200  # members are stored as they are; this allows for a user's re-zipping
 
 _CONTENTS = "medsys.json"
+_COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # zipfile expands the others unchecked
 
 
 def save(path: str | Path, kind: str, content: Any) -> None:
@@ -46,9 +47,12 @@ def load(path: str | Path, kind: str) -> Any:
         size = sum(member.file_size for member in archive.infolist())
         if size > min(MAX_BYTES, MAX_EXPANSION * Path(path).stat().st_size):
             raise MedsysError(f"it would expand to {size / 2**20:,.0f} MB, which is past the limit")
-        if archive.getinfo(_CONTENTS).file_size > MAX_JSON_BYTES:
+        if any(member.compress_type not in _COMPRESSIONS for member in archive.infolist()):
+            raise MedsysError("it has been zipped again with a method other than deflate")
+        if (json_bytes := archive.getinfo(_CONTENTS).file_size) > MAX_JSON_BYTES:
             raise MedsysError(f"its description is over {MAX_JSON_BYTES // 2**20} MB")
-        header = json.loads(archive.read(_CONTENTS))
+        with archive.open(_CONTENTS) as member:
+            header = json.loads(member.read(json_bytes))  # it may hold more than it declares
         if header["kind"] != kind:
             raise MedsysError(f"it holds a {header['kind']}, not a {kind}")
         if header["format_version"] > FORMAT_VERSION:
@@ -73,8 +77,12 @@ def reading(path: str | Path, kind: str) -> Iterator[None]:
         yield
     except MedsysError as error:
         raise MedsysError(f"{path}: {error}") from error
+    except MemoryError as error:
+        raise MedsysError(f"{path}: there is too little memory to load it") from error
     except Exception as error:
-        raise MedsysError(f"{path}: not a medsys {kind}, or a damaged one ({error})") from error
+        raise MedsysError(
+            f"{path}: not a medsys {kind}, or a damaged one ({error!s:.200})"
+        ) from error
 
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:

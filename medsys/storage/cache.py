@@ -7,29 +7,25 @@ import contextlib
 import hashlib
 import os
 import re
+import stat
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from medsys.errors import UsageError
-from medsys.storage.files import default_cache_folder, replacing
+from medsys.storage.files import default_cache_folder, environment_number, replacing
 
 Arrays = dict[str, np.ndarray]
 
 _DEFAULT_LIMIT_GB = 20
-_TRIM_EVERY_S = 60
+_REST = 100  # times as long as the last trimming took
 _ABANDONED_AFTER_S = 3600
 _OUR_FILES = re.compile(r"([0-9a-f]{64}|\.[0-9a-f]{16}\.draft)\.npz")
 
 
 def _limit_bytes() -> float:
-    text = os.environ.get("MEDSYS_CACHE_GB") or _DEFAULT_LIMIT_GB
-    try:
-        return float(text) * 2**30
-    except ValueError:
-        raise UsageError(f"MEDSYS_CACHE_GB must be a number, not {text!r}") from None
+    return environment_number("MEDSYS_CACHE_GB", _DEFAULT_LIMIT_GB) * 2**30
 
 
 def cache_key(*facts: object) -> str:
@@ -63,7 +59,8 @@ class Cache:
         for path in self._root.glob("[0-9a-f][0-9a-f]/*.npz"):
             if _OUR_FILES.fullmatch(path.name):
                 with contextlib.suppress(OSError):  # another run may have just removed it
-                    found[path] = path.stat()
+                    if stat.S_ISREG((status := path.lstat()).st_mode):
+                        found[path] = status
         return found
 
     def clear(self) -> int:
@@ -76,20 +73,25 @@ class Cache:
     def trim_if_due(self) -> None:
         """Trim, unless some run has lately done so: listing a large cache takes a while."""
         stamp = self._root / "trimmed"
+        with contextlib.suppress(OSError, ValueError):
+            limit_bytes, trimmed_at, took_s = map(float, stamp.read_bytes().split())
+            if limit_bytes == self.limit_bytes and 0 <= time.time() - trimmed_at < took_s * _REST:
+                return
         with contextlib.suppress(OSError):
-            limit = str(self.limit_bytes)
-            recent = stamp.exists() and time.time() - stamp.stat().st_mtime < _TRIM_EVERY_S
-            if not recent or stamp.read_bytes() != limit.encode():
-                stamp.write_text(limit)
-                self.trim()
+            started = time.thread_time()
+            self.trim()
+            stamp.write_text(f"{self.limit_bytes} {time.time()} {time.thread_time() - started}")
 
     def trim(self) -> None:
         """Delete the least recently used entries past the limit, and abandoned drafts."""
         kept_bytes = 0
         for path, status in sorted(self.files().items(), key=lambda pair: -pair[1].st_mtime):
-            kept_bytes += status.st_size
-            old = time.time() - status.st_mtime > _ABANDONED_AFTER_S
-            if kept_bytes > self.limit_bytes or (old and path.name.startswith(".")):
+            if path.name.startswith("."):
+                spare = time.time() - status.st_mtime > _ABANDONED_AFTER_S
+            else:
+                kept_bytes += status.st_size if status.st_size <= self.limit_bytes else 0
+                spare = max(kept_bytes, status.st_size) > self.limit_bytes
+            if spare:
                 path.unlink(missing_ok=True)
 
     @property

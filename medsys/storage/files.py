@@ -3,13 +3,15 @@
 import os
 import secrets
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
 
 from medsys.data.folders import is_media
 from medsys.errors import MedsysError, UsageError
+
+_LARGEST_SETTING = 10**6
 
 
 def default_cache_folder() -> Path:
@@ -18,6 +20,14 @@ def default_cache_folder() -> Path:
 
 def weights_folder() -> Path:
     return Path(os.environ.get("MEDSYS_WEIGHTS") or platformdirs.user_cache_path("medsys-weights"))
+
+
+def environment_number(name: str, default: float) -> float:
+    text = os.environ.get(name) or default
+    with suppress(ValueError):
+        if 0 <= float(text) <= _LARGEST_SETTING:
+            return float(text)
+    raise UsageError(f"{name} must be a number from 0 to {_LARGEST_SETTING:,}, not {text!r}")
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None] = ()) -> None:
@@ -57,4 +67,5 @@ def replacing(path: str | Path, *, durable: bool = True) -> Iterator[Path]:
             error.filename = str(path)
         raise
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):  # it has been renamed, or could never be made
+            draft.unlink()

@@ -13,12 +13,14 @@ from medsys.errors import MedsysError
 
 # Trusted on top of skops' own list, which has scikit-learn's estimators and NumPy's arrays.
 _TRUSTED_TYPES = [
+    "numpy.dtype",
     "sklearn._loss._loss.CyHalfBinomialLoss",
     "sklearn._loss.link.Interval",
     "sklearn._loss.link.LogitLink",
     "sklearn._loss.loss.HalfBinomialLoss",
     "sklearn.calibration._CalibratedClassifier",
     "sklearn.calibration._SigmoidCalibration",
+    "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
     "sklearn.tree._tree.Tree",
 ]
 

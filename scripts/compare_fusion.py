@@ -4,6 +4,7 @@ import argparse
 import sys
 import time
 import tracemalloc
+import zlib
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
@@ -48,10 +49,7 @@ def accuracy(options: argparse.Namespace) -> None:
         for name, method in methods.items():
             folder = options.cache / set_name / name
             try:
-                fused[name] = [
-                    _fused(method, data, split, folder / f"{number}.npy", options.resume)
-                    for number, split in enumerate(splits)
-                ]
+                fused[name] = [_fused(method, data, s, folder, options.resume) for s in splits]
             except UnsupportedInputError as error:
                 print(f"{set_name}: no {name}: {error}", file=sys.stderr)
                 continue
@@ -81,19 +79,21 @@ def accuracy(options: argparse.Namespace) -> None:
     rows.sort(key=lambda row: np.inf if (mean := row[-len(spans)]) == "-" else mean)
     title = "Ranking error, 100 (1 - AUC); the last columns are geometric means"
     print_table(title, ["Method", *options.sets, *spans], rows)
-    header = ["Set", "Best rival", "Our error less theirs", "95% interval", "Verdict"]
-    print_table("Against the best rival on each set", header, verdicts)
+    if verdicts:
+        header = ["Set", "Best rival", "Our error less theirs", "95% interval", "Verdict"]
+        print_table("Against the best rival on each set", header, verdicts)
     if equal_errors:
         rates = sorted(equal_errors, key=lambda row: row[1])
         print_table("SASV, fitted on dev", ["Method", "Equal error rate on eval, %"], rates)
 
 
 def _fused(
-    method: Method, data: ScoreSet, split: Sequence[np.ndarray], path: Path, resume: bool
+    method: Method, data: ScoreSet, split: Sequence[np.ndarray], folder: Path, resume: bool
 ) -> np.ndarray:
+    train, test = split
+    path = folder / f"{zlib.crc32(test.tobytes()):08x}.npy"
     if resume and path.exists():
         return np.load(path)
-    train, test = split
     fused = method(data.scores[train], data.truth[train], data.groups[train])(data.scores[test])
     with replacing(path, durable=False) as draft:
         np.save(draft, fused)

@@ -33,8 +33,8 @@ class CalibrationPaperFusion(CurveFusion):
     random_state: int = 0
 
     def curve(self, detector: int, event: int = 0) -> tuple[np.ndarray, np.ndarray]:
-        nodes = 2 * np.linspace(*self.limits_[:, event, detector] / 2, self.bins + 1)
-        return nodes, self.values_[event, detector]
+        low, high = self.limits_[:, event, detector] / 2
+        return 2 * np.linspace(low, high, self.bins + 1), self.values_[event, detector]
 
     def _fit(
         self, scores: np.ndarray, truth: np.ndarray, groups: np.ndarray | None

@@ -34,6 +34,8 @@ def fit_events(
         estimator = None
         if len(np.unique(y[known])) == 2:
             estimator = create_seeded(kind, spec, seed)
+            if kind == "fusion" and type(estimator).__module__.startswith("sklearn."):
+                estimator = _filling_gaps(estimator)
             own_groups = None if groups is None else np.asarray(groups)[known]
             rows = _for_event(X, event)[known]
             _call(estimator.fit, rows, y[known].astype(int), groups=own_groups, **extras)
@@ -75,6 +77,14 @@ def fit_held_out(
             fitted = fit_events(kind, spec, X[train], truth[train], own_groups, seed)
             scores[test] = score_events(fitted, X[test])
     return fit_events(kind, spec, X, truth, groups, seed), scores
+
+
+def _filling_gaps(estimator: Any) -> Any:
+    """Give a plain scikit-learn estimator each detector's mean in place of a missing score."""
+    from sklearn.impute import SimpleImputer
+    from sklearn.pipeline import make_pipeline
+
+    return make_pipeline(SimpleImputer(keep_empty_features=True), estimator)
 
 
 def _for_event(X: np.ndarray, event: int) -> np.ndarray:

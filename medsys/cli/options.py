@@ -72,11 +72,14 @@ Scheduler = Annotated[
 
 def start(quiet: bool, plugins: list[Path] | None) -> None:
     """Send messages to standard error and load plugin files."""
-    from medsys.registry import use_plugin
+    from medsys.registry import PluginImportError, use_plugin
 
     messages.show(logging.WARNING if quiet else logging.INFO)
     for plugin in plugins or []:
-        use_plugin(plugin)
+        try:
+            use_plugin(plugin)
+        except PluginImportError as error:
+            messages.log.warning("%s", error)
 
 
 def finish(problems: Sized) -> None:

@@ -7,18 +7,18 @@ from typing import Unpack
 
 import numpy as np
 
-from medsys.config import Config, ConfigSource, load_config
+from medsys.config import ConfigSource, load_config
 from medsys.data.dataset import load_dataset
 from medsys.errors import MedsysError
-from medsys.fitting import fit_events
 from medsys.pipeline.corpus import open_corpus, require_examples, warn_of_few_groups
 from medsys.pipeline.duplicates import warn_of_near_duplicates
 from medsys.pipeline.encoding import encode
 from medsys.pipeline.extraction import Vectors
 from medsys.pipeline.learning import Lesson, learn, report_unused
+from medsys.pipeline.mining import choose_background
 from medsys.pipeline.model import Model
-from medsys.pipeline.views import View, decodes
-from medsys.registry import current
+from medsys.pipeline.savable import check_savable
+from medsys.pipeline.views import decodes
 from medsys.running.run import Run, RunOptions
 from medsys.storage.state import copy_through_state
 
@@ -33,18 +33,28 @@ def train(
     *,
     settings: Sequence[str] = (),
     group_by: str | None = None,
+    complete: bool = False,
     **options: Unpack[RunOptions],
 ) -> Model:
-    """Learn to detect the events of a folder or a manifest, leaving out its `test` split."""
+    """Learn to detect the events of a folder or a manifest, leaving out its `test` split.
+
+    `complete` says that files with intervals show no event outside them.
+    """
     chosen = load_config(config, settings)
-    _check_savable(chosen)
+    check_savable(chosen)
     dataset = load_dataset(data, group_by)
     if (tested := dataset.column("split") == "test").any():
         if tested.all():
             raise MedsysError(f"{data}: every item is in the test split, so none can be trained on")
         log.info("The %d items of the test split are left out.", tested.sum())
     with Run(**options) as run:
-        corpus = open_corpus(run, dataset.select(~tested), opening=decodes(chosen))
+        corpus = open_corpus(
+            run,
+            dataset.select(~tested),
+            opening=decodes(chosen),
+            complete=complete,
+            held_back=dataset.select(tested).items,
+        )
         corpus = require_examples(corpus, 1, "training")
         encoded = encode(run, corpus, [(chosen.views, np.arange(len(corpus)))])
         rows = np.flatnonzero(encoded.readable)
@@ -53,30 +63,15 @@ def train(
             raise MedsysError(f"{data}: an event has no example that can be read")
         vectors = encoded.vectors.select(rows, encoded.vectors)
         lesson = Lesson(chosen, encoded.views[0], corpus, vectors, encoded.durations_s[rows])
+        lesson = choose_background(run, lesson)
         learned = learn(run, lesson)
     report_unused(chosen, [learned.model])
     warn_of_few_groups(corpus)
-    warn_of_near_duplicates(corpus, vectors, learned.folds)
+    given = lesson.select(~lesson.corpus.drawn)
+    warn_of_near_duplicates(given.corpus, given.vectors, learned.folds[~lesson.corpus.drawn])
     _check_round_trip(learned.model, vectors)
     learned.model.problems = run.problems
     return learned.model
-
-
-def _check_savable(config: Config) -> None:
-    """Fit each outside plugin to noise and save it, so that a failure comes before long work."""
-    random = np.random.default_rng(0)
-    noise = random.random((60, 8), np.float32)
-    truth = np.eye(2, dtype=np.int8)[np.arange(60) % 2]
-    for view in (View.of(one, seed=0) for one in config.views.values()):
-        copy_through_state([view.feature, view.encoder])
-    trials = [("fusion", config.fusion, noise.reshape(60, 2, 4))]
-    trials += [("classifier", one.classifier, noise) for one in config.detectors.values()]
-    for kind, spec, X in trials:
-        if current().entries[kind][spec["name"]].origin != "medsys":
-            try:
-                copy_through_state(fit_events(kind, spec, X, truth))
-            except MedsysError as error:
-                raise MedsysError(f"{kind} {spec['name']}: {error}") from None
 
 
 def _check_round_trip(model: Model, vectors: Vectors) -> None:

@@ -9,7 +9,7 @@ from medsys.config import Config, ConfigSource, ViewConfig, load_config
 from medsys.contracts.encoders import Encoder
 from medsys.contracts.features import Feature, Lookup, Survey
 from medsys.pipeline.sources import Source
-from medsys.registry import create, create_seeded
+from medsys.registry import code_key, create, create_seeded
 from medsys.storage.files import weights_folder
 from medsys.storage.state import digest
 
@@ -49,12 +49,12 @@ class View:
 
     @cached_property
     def feature_key(self) -> str:
-        return digest([type(self.feature).__module__, self.feature, self.fingerprint])
+        return digest([code_key(type(self.feature)), self.feature, self.fingerprint])
 
     @cached_property
     def key(self) -> str:
         """The same for views that give the same vectors."""
-        return digest([self.feature_key, type(self.encoder).__module__, self.encoder])
+        return digest([self.feature_key, code_key(type(self.encoder)), self.encoder])
 
 
 def decodes(*configs: Config) -> bool:

@@ -13,6 +13,7 @@ from medsys.messages import log
 
 _CLIPS = {"train": 12, "test": 6}
 _MARK = ".medsys-demo"
+_RIVALS = "mean,maximum,logistic"
 
 
 def demo(
@@ -28,25 +29,29 @@ def demo(
     o.start(quiet, None)
     from medsys.cli.models import print_evaluation
     from medsys.cli.summaries import print_table
+    from medsys.report import write_report
 
     clips, new, model_file = output / "clips", output / "new", output / "demo.medsys"
+    report = output / "report.html"
     log.info("Making clips in %s: a ball bounces or rolls, and it beeps or rattles.", output)
     _make_clips(output, seed)
     log.info("Training, with the preset that needs no weights.")
     model = medsys.train(clips, "offline", seed=seed, jobs=jobs, cache=cache)
     model.save(model_file)
     log.info("Evaluating. No detector can tell all four events apart, but their fusion can.")
-    result = medsys.evaluate(clips, model=model, seed=seed, jobs=jobs, cache=cache)
+    result = medsys.evaluate(clips, "offline", compare=_RIVALS, seed=seed, jobs=jobs, cache=cache)
     print_evaluation(result.summary)
+    write_report(result, report, seed=seed, jobs=jobs, cache=cache)
     found = [row for row in model.detect(new, jobs=jobs, cache=cache) if row.detected]
     rows = [[Path(row.path).name, row.event, f"{row.probability:.2f}"] for row in found]
     print_table("Detected in new clips", ["file", "event", "probability"], rows)
 
+    print(f"Open the report in a browser:\n  {report.absolute().as_uri()}")
     print("Next, try:")
     for command in (
         ["detect", model_file, new],
         ["inspect", model_file],
-        ["evaluate", clips, "--config", "offline", "--compare", "mean,logistic,dominant-sets"],
+        ["evaluate", clips, "--config", "offline", "--compare", "all"],
     ):
         print(f"  medsys {shlex.join(map(str, command))}")
     print("Or put your own clips in a folder per event:\n  medsys train my-clips -o my.medsys")
@@ -55,7 +60,8 @@ def demo(
 def _make_clips(folder: Path, seed: int) -> None:
     from medsys.media.synthetic import EVENTS, write_clip
 
-    taken = [name for name in ("clips", "new", "demo.medsys") if (folder / name).exists()]
+    written = ("clips", "new", "demo.medsys", "report.html")
+    taken = [name for name in written if (folder / name).exists()]
     if taken and not (folder / _MARK).exists():
         raise MedsysError(f"{folder / taken[0]} is not the demo's; choose another folder with -o")
     folder.mkdir(parents=True, exist_ok=True)

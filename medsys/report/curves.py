@@ -48,15 +48,17 @@ def trade_off_charts(curves: Mapping[str, np.ndarray], styles: Mapping[str, str]
         named = [(event, "main", curve) for event, _, curve in named]
     else:
         named.append(("mean of all events", "main", np.mean([*curves.values()], axis=0)))
-    guessing = Line("guessing", "guide", RATES, RATES)
-    roc = [guessing, *(Line(name, style, RATES, curve[0]) for name, style, curve in named)]
+    guessing, det_guessing = (
+        Line("guessing", "guide", ends, ends) for ends in np.array([[0, 1], [0.1, 0.9]])
+    )
+    roc = [Line(name, style, RATES, curve[0]) for name, style, curve in named]
     return [
         Chart(
             "ROC",
             "Best at the top left. The dashed line is guessing.",
             Axis.of_rates("false-alarm rate"),
             Axis.of_rates("examples found"),
-            roc,
+            [guessing, *roc],
         ),
         Chart(
             "Precision and recall",
@@ -70,7 +72,7 @@ def trade_off_charts(curves: Mapping[str, np.ndarray], styles: Mapping[str, str]
             "Best at the bottom left. Small errors are magnified.",
             Axis.of_errors("false-alarm rate"),
             Axis.of_errors("examples missed"),
-            [replace(line, y=1 - line.y) for line in roc],
+            [replace(line, y=1 - line.y) for line in (det_guessing, *roc)],
         ),
     ]
 

@@ -12,6 +12,8 @@ _GRADES = (
     ("Useful, with some mistakes", "fair", 0.85, 0.65),
     ("Weak: expect many mistakes", "poor", 0.0, 0.0),
 )
+_FAILING_F1 = 0.5
+_FEWEST_JUDGED = 5
 _FEW_EXAMPLES = 10
 _MOST_NAMED = 3
 
@@ -36,7 +38,11 @@ def reach_verdict(summary: Summary, decisions: Decisions, problem_count: int) ->
         _timing(summary.get("segments")),
     ]
     few = [name for name, own in summary["events"].items() if own["positives"] < _FEW_EXAMPLES]
+    own_counts = {name: decisions.counts(number) for number, name in enumerate(decisions.events)}
+    failing = [name for name, own in own_counts.items() if own.misses and own.f1 < _FAILING_F1]
     cautions = []
+    if failing and len(own_counts) > 1:
+        cautions.append(f"Do not rely on it for {_some(failing)}: mistakes far outnumber finds.")
     if few:
         which = "every event" if len(few) == len(summary["events"]) > 1 else _some(few)
         cautions.append(f"Figures are rough for {which}: fewer than {_FEW_EXAMPLES} test examples.")
@@ -44,21 +50,24 @@ def reach_verdict(summary: Summary, decisions: Decisions, problem_count: int) ->
         cautions.append(f"No detector could score {unscored:,} of the items; they still count.")
     if problem_count:
         cautions.append(f"Files skipped or only partly read: {problem_count:,}, listed at the end.")
-    return Verdict(*_grade(summary, counts), _headline(counts), [*filter(None, findings)], cautions)
+    return Verdict(
+        *_grade(summary, counts, failing), _headline(counts), [*filter(None, findings)], cautions
+    )
 
 
-def _grade(summary: Summary, counts: Counts) -> tuple[str, str]:
+def _grade(summary: Summary, counts: Counts, failing: Sequence[str]) -> tuple[str, str]:
     interval = summary.get("mean_auc_interval")
     if (
         not interval
-        or min(counts.hits + counts.misses, counts.false_alarms + counts.rejections) < 5
+        or min(counts.hits + counts.misses, counts.false_alarms + counts.rejections)
+        < _FEWEST_JUDGED
     ):
         return "Too little test data to judge", "fair"
     if interval[0] <= 0.5:
         return "Not shown to be better than guessing", "poor"
     return next(
         (words, style)
-        for words, style, auc, f1 in _GRADES
+        for words, style, auc, f1 in _GRADES[bool(failing) :]
         if summary["mean_auc"] >= auc and counts.f1 >= f1
     )
 

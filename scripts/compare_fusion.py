@@ -2,10 +2,11 @@
 
 import argparse
 import sys
-import time
+import timeit
 import tracemalloc
 import zlib
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -158,11 +159,11 @@ def timing(options: argparse.Namespace) -> None:
     rows = []
     for size in options.rows:
         problem = _synthetic(size)
-        seconds = []
-        for method in methods.values():
-            start = time.perf_counter()
-            method(*problem)
-            seconds.append(time.perf_counter() - start)
+        runs = 5 if size <= 100_000 else 1
+        seconds = [
+            min(timeit.repeat(partial(method, *problem), number=1, repeat=runs))
+            for method in methods.values()
+        ]
         tracemalloc.start()
         all_methods()[OURS](*problem)
         rows.append([f"{size:,}", *seconds, round(tracemalloc.get_traced_memory()[1] / 2**20)])

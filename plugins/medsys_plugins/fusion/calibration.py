@@ -13,7 +13,8 @@ from medsys_plugins.fusion.curves.learner import Learner, add_curves
 from medsys_plugins.fusion.curves.likelihood import log_odds, relation_of
 from medsys_plugins.fusion.curves.penalties import PenaltySearch
 
-_LEAST_ITEMS = 2000
+_ENOUGH_FOR_THREE_FOLDS = 50
+_MOST_TUNING_LABELS = 10_000
 _MOST_DETECTORS = 500
 
 
@@ -60,10 +61,13 @@ class CalibrationFusion(CurveFusion):
             raise ScoreError(f"it takes {_MOST_DETECTORS} detectors at most, not {scores.shape[2]}")
         labelled = truth[(truth >= 0).any(axis=1)]
         self.relation_ = relation_of(labelled) if self.exclusive else "independent"
-        most = max(self.max_labels // truth.shape[1], _LEAST_ITEMS)
-        sample = priors.balanced_sample(truth, most, np.random.default_rng(self.random_state))
-        folds = make_folds(truth, groups, self.folds, self.random_state)
-        search = PenaltySearch(scores[sample], truth[sample], folds[sample], self.relation_)
+        fewest = min((truth == label).sum(axis=0).min() for label in (0, 1))
+        n_folds = min(self.folds, 3) if fewest >= _ENOUGH_FOR_THREE_FOLDS else self.folds
+        folds = make_folds(truth, groups, n_folds, self.random_state)
+        rng = np.random.default_rng(self.random_state)
+        sample = priors.balanced_sample(truth, self.max_labels, rng)
+        few = sample[priors.balanced_sample(truth[sample], _MOST_TUNING_LABELS, rng)]
+        search = PenaltySearch(scores[few], truth[few], folds[few], self.relation_)
         self.shared_variance_, self.event_variance_ = search.shared_variance, search.event_variance
 
         learner = Learner(scores[sample], truth[sample], self.relation_)

@@ -4,6 +4,7 @@ import numpy as np
 
 from medsys_plugins.fusion.curves.likelihood import Relation
 
+_LEAST_ITEMS = 2000
 _IMPOSSIBLE = -100.0  # an offset that takes an unknown label out of the likelihood
 
 
@@ -35,8 +36,9 @@ def training_offsets(scores: np.ndarray, truth: np.ndarray, relation: Relation) 
     return np.where(truth >= 0, offsets, _IMPOSSIBLE)
 
 
-def balanced_sample(truth: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
-    """Return up to `most` rows with a known label, thinning the commonest kinds of item first."""
+def balanced_sample(truth: np.ndarray, n_labels: int, rng: np.random.Generator) -> np.ndarray:
+    """Return rows that hold about `n_labels` labels, thinning the commonest kinds of item first."""
+    most = max(n_labels // truth.shape[1], _LEAST_ITEMS)
     rows = np.flatnonzero((truth >= 0).any(axis=1))
     if len(rows) <= most:
         return rows

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from medsys.fusing.tasks import apply_fusion as apply_fusion
     from medsys.fusing.tasks import compare_on_table as compare_on_table
     from medsys.fusing.tasks import train_fusion as train_fusion
+    from medsys.locating.occurrences import Occurrences as Occurrences
+    from medsys.locating.occurrences import locate as locate
     from medsys.pipeline.detection import detect as detect
     from medsys.pipeline.features import features as features
     from medsys.pipeline.model import Model as Model
@@ -40,6 +42,7 @@ _EXPORTS = {
     "contracts.kernels": ["Kernel"],
     "errors": ["MedsysError"],
     "evaluating.evaluation": ["evaluate"],
+    "locating.occurrences": ["Occurrences", "locate"],
     "pipeline.detection": ["detect"],
     "pipeline.features": ["features"],
     "pipeline.model": ["Model", "load"],

@@ -1,12 +1,23 @@
 """`medsys detect` and `medsys features`."""
 
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import medsys
 from medsys.cli import options as o
+from medsys.errors import UsageError
+
+_SEGMENTS = "Finding when events occur"
+
+
+class Format(StrEnum):
+    csv = "csv"
+    webvtt = "webvtt"
+    audacity = "audacity"
+    raven = "raven"
 
 
 def detect(
@@ -15,6 +26,29 @@ def detect(
     output: o.Output = None,
     top: Annotated[int | None, Option(min=1, help="Keep each event's best N rows.")] = None,
     thresholds: o.Thresholds = None,
+    segments: Annotated[
+        bool, Option("--segments", help="Write a row per occurrence.", rich_help_panel=_SEGMENTS)
+    ] = False,
+    false_alarms_per_hour: Annotated[
+        float | None,
+        Option(metavar="N", help="Aim at so many, over all events.", rich_help_panel=_SEGMENTS),
+    ] = None,
+    merge_gap: Annotated[
+        float | None,
+        Option(metavar="SECONDS", help="Join occurrences this close.", rich_help_panel=_SEGMENTS),
+    ] = None,
+    min_duration: Annotated[
+        float | None,
+        Option(metavar="SECONDS", help="Leave out shorter ones.", rich_help_panel=_SEGMENTS),
+    ] = None,
+    format: Annotated[
+        Format | None,
+        Option(help="By default, by -o: .vtt, .txt, .selections.txt.", rich_help_panel=_SEGMENTS),
+    ] = None,
+    clips: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Cut each occurrence out.", rich_help_panel=_SEGMENTS),
+    ] = None,
     jobs: o.Jobs = None,
     cache: o.CacheFolder = None,
     device: o.Device = o.DeviceName.cpu,
@@ -26,17 +60,29 @@ def detect(
     o.start(quiet, plugin)
     from medsys.storage.files import check_outputs
 
+    how: dict[str, Any] = {"top": top, "thresholds": thresholds or (), "jobs": jobs}
+    how |= {"cache": cache, "device": device, "scheduler": scheduler}
+    if segments or clips:
+        from medsys.locating.formats import check_output
+
+        check_output(format, output, media, [model])
+        occurrences = medsys.locate(
+            model,
+            media,
+            false_alarms_per_hour=false_alarms_per_hour,
+            merge_gap_s=merge_gap or 0.0,
+            min_duration_s=min_duration or 0.0,
+            clips=clips,
+            **how,
+        )
+        occurrences.write(output, format)
+        o.finish(occurrences.problems)
+        return
+    timed = format not in (None, Format.csv) or (output and output.suffix.lower() == ".vtt")
+    if timed or any(one is not None for one in (false_alarms_per_hour, merge_gap, min_duration)):
+        raise UsageError("these options or this format concern times, so they need --segments")
     check_outputs([output], [model, *media])
-    found = medsys.detect(
-        model,
-        media,
-        top=top,
-        thresholds=thresholds or (),
-        jobs=jobs,
-        cache=cache,
-        device=device,
-        scheduler=scheduler,
-    )
+    found = medsys.detect(model, media, **how)
     found.write_csv(output)
     o.finish(found.problems)
 

@@ -1,6 +1,6 @@
 """Prints models and evaluations for people."""
 
-from medsys.cli.summaries import print_comparison, print_summary, print_table
+from medsys.cli.summaries import print_comparison, print_segments, print_summary, print_table
 from medsys.pipeline.inspection import describe, shares
 from medsys.pipeline.model import Model
 from medsys.scoring.metrics import Summary
@@ -10,6 +10,10 @@ _WORTH_NAMING = 0.05
 
 def print_evaluation(summary: Summary) -> None:
     print_summary(summary, f"Events ({summary['protocol']})")
+    if segments := summary.get("segments"):
+        print_segments(segments, f"Occurrences in {60 * segments['hours']:.0f} minutes of footage")
+        if not segments["complete"]:
+            print("Without --complete, some of these false alarms may be unlabelled events.\n")
     fused = {"fused": {key: summary[key] for key in summary if key != "configs"}}
     print_comparison(summary["detectors"] | fused, "Each detector alone", "detector")
     if len(summary["fusions"]) > 1:
@@ -39,10 +43,12 @@ def print_model(model: Model) -> None:
             relied_on = ", ".join(
                 f"{name} {part:.0%}" for part, name in ranked if part >= _WORTH_NAMING
             )
-        rows.append([event, f"{model.fuser.thresholds[number]:.2f}", relied_on])
+        limits = (model.fuser.thresholds[number], model.experience.thresholds[number])
+        rows.append([event, *(f"{limit:.2f}" for limit in limits), relied_on])
     unused = ", ".join(name for name in model.detectors if name not in model.needed)
     note = f"No weight, so never computed: {unused}" if unused else None
-    print_table("What the model relies on", ["event", "threshold", "detectors"], rows, note=note)
+    headings = ["event", "threshold", "for segments", "detectors"]
+    print_table("What the model relies on", headings, rows, note=note)
 
 
 def print_parts(model: Model) -> None:

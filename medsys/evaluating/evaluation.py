@@ -10,16 +10,18 @@ import numpy as np
 
 from medsys.config import Config, ConfigSource, load_config
 from medsys.contracts.truth import UNKNOWN
-from medsys.data.dataset import Dataset, load_dataset
+from medsys.data.dataset import Dataset, Item, load_dataset
 from medsys.errors import MedsysError, UsageError
 from medsys.evaluating import trials as measure
 from medsys.evaluating.protocol import choose_protocol, tested_split, used_items
+from medsys.evaluating.segments import measure_segments
 from medsys.evaluating.trials import FittedTrial, Trial
 from medsys.fusing.score_table import write_score_table
 from medsys.pipeline.corpus import Corpus, open_corpus, require_examples, warn_of_few_groups
 from medsys.pipeline.duplicates import warn_of_near_duplicates
 from medsys.pipeline.encoding import encode
 from medsys.pipeline.learning import Lesson, report_unused
+from medsys.pipeline.mining import choose_background
 from medsys.pipeline.model import Model, load
 from medsys.pipeline.scanning import judge
 from medsys.pipeline.views import decodes
@@ -87,12 +89,14 @@ def evaluate(
     compare: str | Sequence[str] = (),
     settings: Sequence[str] = (),
     group_by: str | None = None,
+    complete: bool = False,
     **options: Unpack[RunOptions],
 ) -> Evaluation:
     """Measure each event, for the fused result and for each detector alone.
 
     Several configs are compared on the same folds, under `configs`; the rest describes the first.
     `compare` names more fusions and kernel combiners to try, or is "all".
+    Intervals also get `segments`; `complete` says that their files show no other event.
     """
     if model is not None:
         if config or settings or compare:
@@ -102,25 +106,32 @@ def evaluate(
         model = model if isinstance(model, Model) else load(model)
         dataset = load_dataset(data, group_by)
         with Run(**options) as run:
-            return _evaluate_model(run, dataset, model)
+            return _evaluate_model(run, dataset, model, complete)
     sources = [config] if isinstance(config, str | Path | Mapping) else config or ["default"]
     configs = [load_config(source, settings) for source in sources]
     measure.method_names(compare)
-    dataset = used_items(load_dataset(data, group_by))
+    dataset = load_dataset(data, group_by)
     with Run(**options) as run:
-        return _evaluate_configs(run, dataset, configs, compare)
+        return _evaluate_configs(run, dataset, configs, compare, complete)
 
 
 def _evaluate_configs(
-    run: Run, dataset: Dataset, configs: Sequence[Config], compare: str | Sequence[str]
+    run: Run,
+    dataset: Dataset,
+    configs: Sequence[Config],
+    compare: str | Sequence[str],
+    complete: bool,
 ) -> Evaluation:
-    corpus = open_corpus(run, dataset, opening=decodes(*configs))
+    used = used_items(dataset)
+    unused = _others(dataset, used)
+    corpus = open_corpus(run, used, opening=decodes(*configs), complete=complete, held_back=unused)
     corpus = require_examples(corpus, 2, "evaluation")
     warn_of_few_groups(corpus)
     protocol = choose_protocol(corpus, run.seed)
     requests = [(config.views, train) for config in configs for train, _ in protocol.rounds]
     encoded = encode(run, corpus, requests)
-    rounds = [[rows[encoded.readable[rows]] for rows in pair] for pair in protocol.rounds]
+    testable = encoded.readable & ~corpus.spare
+    rounds = [(a[encoded.readable[a]], b[testable[b]]) for a, b in protocol.rounds]
     fitted_views = iter(encoded.views)
 
     summaries, outcomes, first = {}, {}, None
@@ -133,10 +144,12 @@ def _evaluate_configs(
             lesson = Lesson(
                 config, views, corpus.select(train), vectors, encoded.durations_s[train]
             )
+            lesson = choose_background(run, lesson)
             test_vectors = encoded.vectors.select(test, keys)
             fitted.append(measure.run_trial(run, lesson, corpus.select(test), test_vectors))
             if not compare:  # only rival methods need the vectors again
                 vectors.clear()
+                lesson.vectors.clear()
                 test_vectors.clear()
         report_unused(config, [one.trial.model for one in fitted])
         name = f"{config.name} ({number})" if config.name in summaries else config.name
@@ -147,6 +160,9 @@ def _evaluate_configs(
             if compare
             else {config.fusion["name"]: outcomes[name].summary},
         }
+        summaries[name] |= measure_segments(
+            run, corpus, unused, [one.trial for one in fitted], complete
+        )
         first = first or fitted
     assert first is not None
 
@@ -164,16 +180,20 @@ def _evaluate_configs(
     for number, (_, test) in enumerate(rounds):
         sides[test] = number
     keys = [view.key for view in encoded.views[0].values()]
-    warn_of_near_duplicates(corpus, encoded.vectors.select(np.arange(len(corpus)), keys), sides)
+    given = np.flatnonzero(~corpus.drawn)
+    warn_of_near_duplicates(corpus.select(given), encoded.vectors.select(given, keys), sides[given])
     training = (first[0].lesson.corpus, first[0].learned.scores) if len(first) == 1 else None
     return Evaluation(summary, trials, run.problems, training)
 
 
-def _evaluate_model(run: Run, dataset: Dataset, model: Model) -> Evaluation:
+def _evaluate_model(run: Run, dataset: Dataset, model: Model, complete: bool) -> Evaluation:
+    unused: list[Item] = []
     if tested := tested_split(dataset):
+        unused = dataset.select(dataset.column("split") != tested).items
         dataset = dataset.select(dataset.column("split") == tested)
-    views = model.views(model.detectors)
-    corpus = open_corpus(run, _with_events(dataset, model), opening=any(v.decodes for v in views))
+    opening = any(view.decodes for view in model.views(model.detectors))
+    dataset = _with_events(dataset, model)
+    corpus = open_corpus(run, dataset, opening=opening, complete=complete, held_back=unused)
     seen = np.isin([source.digest for source in corpus.sources], model.training_files)
     if seen.all():
         raise MedsysError(
@@ -181,8 +201,10 @@ def _evaluate_model(run: Run, dataset: Dataset, model: Model) -> Evaluation:
             "or leave out --model to cross-validate"
         )
     if seen.any():
-        log.warning("%d items that the model was trained on are left out", seen.sum())
-    corpus = corpus.select(~seen)
+        log.warning(
+            "%d items that the model was trained on are left out", (seen & ~corpus.drawn).sum()
+        )
+    corpus = corpus.select(~seen & ~corpus.spare)
     verdicts = judge(run, model, corpus.spans, list(model.detectors))
     rows = verdicts.readable
     corpus, scores = corpus.select(rows), verdicts.scores[rows]
@@ -197,7 +219,13 @@ def _evaluate_model(run: Run, dataset: Dataset, model: Model) -> Evaluation:
         "fusions": {model.fusion_name: fused},
         "protocol": f"a trained model on {len(corpus)} new items",
     }
+    summary |= measure_segments(run, corpus, unused, [trial], complete)
     return Evaluation(summary, [trial], run.problems)
+
+
+def _others(dataset: Dataset, used: Dataset) -> list[Item]:
+    taken = set(used.items)
+    return [item for item in dataset.items if item not in taken]
 
 
 def _with_events(dataset: Dataset, model: Model) -> Dataset:

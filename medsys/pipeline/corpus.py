@@ -1,14 +1,18 @@
 """A dataset whose files have been opened, grouped and checked."""
 
 import logging
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 
 from medsys.contracts.truth import UNKNOWN
-from medsys.data.dataset import Dataset
+from medsys.data.dataset import Dataset, Item
 from medsys.data.grouping import N_FOLDS, independent_groups
 from medsys.errors import MedsysError
+from medsys.pipeline.background import Background, add_background, by_content
 from medsys.pipeline.describing import Span
 from medsys.pipeline.sources import Source, identify
 from medsys.running.run import Run
@@ -36,6 +40,17 @@ class Corpus:
         pairs = zip(self.sources, self.dataset.items, strict=True)
         return [(source, (item.start_s, item.end_s)) for source, item in pairs]
 
+    @property
+    def drawn(self) -> np.ndarray:
+        """Which items are background that was drawn from unlabelled time."""
+        return np.array([isinstance(item, Background) for item in self.dataset.items], bool)
+
+    @property
+    def spare(self) -> np.ndarray:
+        """Which of those are trained on only if they prove hard, and never tested."""
+        items = self.dataset.items
+        return np.array([isinstance(item, Background) and item.spare for item in items], bool)
+
     def select(self, rows: np.ndarray) -> "Corpus":
         rows = np.arange(len(self))[rows]
         sources = [self.sources[row] for row in rows]
@@ -46,17 +61,65 @@ class Corpus:
         return np.array([len(np.unique(self.groups[y == value])) for y in self.truth.T])
 
 
-def open_corpus(run: Run, dataset: Dataset, *, opening: bool = True) -> Corpus:
-    """Leave out, with a report, the items whose files do not open."""
+def open_corpus(
+    run: Run,
+    dataset: Dataset,
+    *,
+    opening: bool = True,
+    complete: bool = False,
+    held_back: Sequence[Item] = (),
+) -> Corpus:
+    """Leave out, with a report, the items whose files do not open.
+
+    Intervals gain background from the time between them, away from the items `held_back`.
+    `complete` says that no event is left unlabelled there.
+    """
     found = identify(run, [item.path for item in dataset.items], opening=opening)
     dataset = dataset.select(np.array([item.path in found for item in dataset.items], bool))
     if not dataset.items:
         raise MedsysError(f"{dataset.origin}: none of its files could be read")
+    if opening and not all(item.is_whole for item in dataset.items):
+        dataset = _within_files(run, dataset, found)
+        dataset = add_background(dataset, found, held_back, complete=complete, seed=run.seed)
+    elif complete:
+        log.warning("--complete changes nothing, as %s has no start and end", dataset.origin)
     sources = [found[item.path] for item in dataset.items]
     groups = independent_groups(dataset, [source.digest for source in sources])
     corpus = Corpus(dataset, sources, groups)
     _warn_of_conflicts(corpus)
-    return corpus
+    return corpus.select(~_at_borders(corpus, found)) if corpus.drawn.any() else corpus
+
+
+def _within_files(run: Run, dataset: Dataset, sources: Mapping[Path, Source]) -> Dataset:
+    kept = np.ones(len(dataset.items), bool)
+    for row, item in enumerate(dataset.items):
+        if item.start_s and (end_s := sources[item.path].declared_s) is not None:
+            kept[row] = item.start_s < end_s
+        if not kept[row]:
+            cause = f"the interval starts after the file's end, at {end_s:g} s"
+            run.report(Path(str(item)), cause, skipped=True)
+    if not kept.any():
+        raise MedsysError(
+            f"{dataset.origin}: every interval starts after its file's end; "
+            "start and end are in seconds"
+        )
+    return dataset.select(kept)
+
+
+def _at_borders(corpus: Corpus, sources: Mapping[Path, Source]) -> np.ndarray:
+    """Mark the drawn stretches that adjoin another block of time, split or fold of their file."""
+    items = corpus.dataset.items
+    side_of = {
+        item: (group, item.split, item.fold)
+        for item, group in zip(items, corpus.groups, strict=True)
+    }
+    bordering = set()
+    for own in by_content(items, sources).values():
+        own.sort(key=lambda item: item.start_s)
+        for first, second in pairwise(own):
+            if side_of[first] != side_of[second]:
+                bordering |= {first, second}
+    return corpus.drawn & np.array([item in bordering for item in items])
 
 
 def require_examples(corpus: Corpus, fewest: int, purpose: str) -> Corpus:

@@ -26,6 +26,9 @@ def describe(model: Model) -> dict[str, Any]:
         "usual_duration_s": float(model.durations_s[50]),
         "events": model.events,
         "thresholds": dict(zip(model.events, model.fuser.thresholds.tolist(), strict=True)),
+        "segment_thresholds": dict(
+            zip(model.events, model.experience.thresholds.tolist(), strict=True)
+        ),
         "quality": model.quality,
         "detectors": {
             name: {

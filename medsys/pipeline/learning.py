@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,7 @@ from medsys.errors import MedsysError
 from medsys.fusing.fuser import Fuser, assess_fused
 from medsys.pipeline.corpus import Corpus
 from medsys.pipeline.detectors import Detector, fit_detector
+from medsys.pipeline.experience import Experience
 from medsys.pipeline.extraction import Vectors
 from medsys.pipeline.model import Model
 from medsys.pipeline.views import View
@@ -37,6 +38,15 @@ class Lesson:
     corpus: Corpus
     vectors: Vectors
     durations_s: np.ndarray
+    omitted: int = 0
+    """How many stretches of background were left out as too easy."""
+
+    def select(self, rows: np.ndarray) -> "Lesson":
+        rows = np.arange(len(self.corpus))[rows]
+        vectors, durations_s = self.vectors.select(rows, self.vectors), self.durations_s[rows]
+        return replace(
+            self, corpus=self.corpus.select(rows), vectors=vectors, durations_s=durations_s
+        )
 
 
 @dataclass(frozen=True)
@@ -48,6 +58,13 @@ class Learned:
 
 
 def learn(run: Run, lesson: Lesson) -> Learned:
+    detectors, held_out, folds = fit_detectors(run, lesson)
+    [learned] = run.compute("Fusing", [partial(_fuse, lesson, detectors, held_out, run.seed)])
+    return Learned(*learned, folds)
+
+
+def fit_detectors(run: Run, lesson: Lesson) -> tuple[dict[str, Detector], np.ndarray, np.ndarray]:
+    """Return the detectors that fit the items, their out-of-fold scores, and the folds."""
     corpus = lesson.corpus
     folds = make_folds(corpus.truth, corpus.groups, N_FOLDS, run.seed)
     shared = (lesson.views, lesson.vectors, corpus.truth, folds, corpus.groups, run.seed)
@@ -59,9 +76,7 @@ def learn(run: Run, lesson: Lesson) -> Learned:
             f"{corpus.dataset.origin}: no detector of config {lesson.config.name} fits these files"
         )
     detectors = {name: detector for name, (detector, _) in fitted.items()}
-    held_out = np.stack([scores for _, scores in fitted.values()], axis=2)
-    [learned] = run.compute("Fusing", [partial(_fuse, lesson, detectors, held_out, run.seed)])
-    return Learned(*learned, folds)
+    return detectors, np.stack([scores for _, scores in fitted.values()], axis=2), folds
 
 
 def _fuse(
@@ -91,10 +106,23 @@ def _fuse(
             if not known:
                 quality["events"][event] = dict.fromkeys(own) | {"positives": own["positives"]}
         quality |= means_over(quality["events"])
-    durations_s = np.percentile(lesson.durations_s[(corpus.truth == 1).any(axis=1)], range(101))
+    lengths_s = _event_lengths_s(lesson)
+    fused = fuser.score(scores) if fuser.held_out is None else fuser.held_out
+    experience = Experience.of(fuser.log_odds(fused), corpus.truth, lengths_s, lesson.omitted)
+    durations_s = np.nanpercentile(lengths_s, range(101))
     files = sorted({source.digest for source in corpus.sources})
     names = (lesson.config.name, fusion["name"])
-    return Model(detectors, fuser, *names, durations_s, files, quality), scores
+    return Model(detectors, fuser, *names, durations_s, files, quality, experience), scores
+
+
+def _event_lengths_s(lesson: Lesson) -> np.ndarray:
+    """Return NaN for an item that does not tell how long its event lasts."""
+    lengths_s = np.where((lesson.corpus.truth == 1).any(axis=1), lesson.durations_s, np.nan)
+    whole = lesson.corpus.dataset.column("is_whole")
+    # Beside intervals, the label of a far longer file says only that the event is somewhere in it.
+    if (longest_s := np.nan_to_num(lengths_s[~whole]).max(initial=0)) > 0:
+        lengths_s[whole & (lengths_s > 2 * longest_s)] = np.nan
+    return lengths_s
 
 
 def report_unused(config: Config, models: Sequence[Model]) -> None:

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
+import medsys
 from medsys.errors import MedsysError
 from medsys.fusing.fuser import Fuser
 from medsys.pipeline.detectors import Detector
+from medsys.pipeline.experience import Experience
 from medsys.pipeline.extraction import Vectors
 from medsys.pipeline.views import View
 from medsys.running.run import Problem, RunOptions
@@ -32,6 +34,7 @@ class Model:
     """Hashes of their content."""
     quality: Summary | None = field(repr=False)
     """Measured out of fold; None if there were too few examples."""
+    experience: Experience = field(repr=False)
     problems: list[Problem] = field(default_factory=list, repr=False)
     """The training files that were skipped or partly read. They are not saved."""
 
@@ -70,16 +73,26 @@ class Model:
 
         return detect(self, media, top=top, thresholds=thresholds, **options)
 
+    def locate(self, media: str | Path | Iterable[str | Path], **how: Any) -> "medsys.Occurrences":
+        """Find when each event occurs in files and folders. See `medsys.locate`."""
+        return medsys.locate(self, media, **how)
+
     def to_state(self) -> dict[str, Any]:
         state = {name: value for name, value in vars(self).items() if name != "problems"}
         detectors = {name: detector.to_state() for name, detector in self.detectors.items()}
-        return state | {"detectors": detectors, "fuser": self.fuser.to_state()}
+        parts = {"fuser": self.fuser.to_state(), "experience": vars(self.experience)}
+        return state | {"detectors": detectors} | parts
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Model":
         detectors = {name: Detector.from_state(own) for name, own in state["detectors"].items()}
-        model = cls(**state | {"detectors": detectors, "fuser": Fuser.from_state(state["fuser"])})
-        if list(detectors) != model.fuser.detectors or model.durations_s.shape != (101,):
+        fuser, experience = Fuser.from_state(state["fuser"]), Experience(**state["experience"])
+        model = cls(**state | {"detectors": detectors, "fuser": fuser, "experience": experience})
+        if (
+            list(detectors) != fuser.detectors
+            or model.durations_s.shape != (101,)
+            or {len(rows) for rows in vars(experience).values()} != {len(fuser.events)}
+        ):
             raise MedsysError("its parts do not fit together")
         return model
 

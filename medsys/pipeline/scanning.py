@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit, logsumexp
 from threadpoolctl import threadpool_limits
 
 from medsys.pipeline.describing import Span
@@ -26,6 +27,15 @@ class Scan:
     source: Source
     spans_s: np.ndarray
     scores: np.ndarray
+
+    @property
+    def duration_s(self) -> float:
+        return max(float(self.spans_s.max(initial=0)), self.source.declared_s or 0)
+
+    def fused(self, model: Model) -> np.ndarray:
+        """Return the fused scores (windows, events), a bounded number at a time."""
+        parts = np.split(self.scores, range(_ITEMS_AT_ONCE, len(self.scores), _ITEMS_AT_ONCE))
+        return np.concatenate([model.fuser.score(part) for part in parts])
 
 
 @dataclass(frozen=True)
@@ -73,11 +83,10 @@ def judge(
         rows = long_rows[one.source]
         readable[rows] = True
         if len(one.spans_s):
-            by_window = model.fuser.score(one.scores)
+            by_window = one.fused(model)
             best = by_window.argmax(axis=0)
             scores[rows], fused[rows] = one.scores[best, events], by_window[best, events]
-            chance = model.fuser.probability(by_window).max(axis=0)
-            probabilities[rows] = _correct_for_length(chance, one.spans_s)
+            probabilities[rows] = _anywhere(model.fuser.log_odds(by_window), one.spans_s)
     return Verdicts(readable, scores, fused, probabilities)
 
 
@@ -110,7 +119,14 @@ def scan(run: Run, model: Model, sources: Sequence[Source], names: Sequence[str]
             yield Scan(source, **found)
 
 
-def _correct_for_length(probability: np.ndarray, spans_s: np.ndarray) -> np.ndarray:
-    """Divide the odds by the number of windows that fit in the file: each is another chance."""
-    chances = max(1.0, np.ptp(spans_s) / max(np.median(np.diff(spans_s)), 1e-9))
-    return probability / (probability + chances * (1 - probability))
+def _anywhere(log_odds: np.ndarray, spans_s: np.ndarray) -> np.ndarray:
+    """Return each event's probability for a whole file, from the log odds of its windows.
+
+    The event could be in any window-long part, so their odds are averaged: one good window counts
+    for less in a longer file. Events do not compete, as a window may well show none of them.
+    """
+    window_s = max(np.median(np.diff(spans_s)), 1e-9)
+    parts = np.unique(spans_s[:, 0] // window_s, return_inverse=True)[1]
+    best = np.full((parts.max() + 1, log_odds.shape[1]), -np.inf)
+    np.maximum.at(best, parts, log_odds)
+    return expit(logsumexp(best, axis=0) - np.log(len(best)))

@@ -16,7 +16,8 @@ from medsys.pipeline.views import View
 from medsys.running.run import Run
 
 _STEPS_PER_WINDOW = 10
-_SHORTEST_S = 1.0
+_MOST_STEPS = 60
+_PHOTO_S = 1.0  # the window of a model that was trained on photos
 _BLOCK_ROWS = 128
 
 
@@ -30,8 +31,11 @@ class Windowing:
     @classmethod
     def like(cls, percentiles_s: np.ndarray) -> "Windowing":
         """Choose up to three lengths that cover those of the training items."""
-        short_s, usual_s, long_s = np.maximum(percentiles_s[[10, 50, 90]], _SHORTEST_S)
-        step_s = SLICE_S * max(1, round(usual_s / _STEPS_PER_WINDOW / SLICE_S))
+        lengths_s = percentiles_s[[10, 50, 90]]
+        short_s, usual_s, long_s = np.where(lengths_s > 0, np.maximum(lengths_s, SLICE_S), _PHOTO_S)
+        # Short events among long ones need finer steps, but no window may have too many.
+        step_s = min(usual_s / _STEPS_PER_WINDOW, max(short_s / 2, long_s / _MOST_STEPS))
+        step_s = SLICE_S * max(1, round(step_s / SLICE_S))
         distinct = [one for one in (short_s, long_s) if not 1 / 1.4 < one / usual_s < 1.4]
         lengths = {max(1, round(one / step_s)) for one in (usual_s, *distinct)}
         return cls(step_s, tuple(sorted(lengths)))

@@ -1,0 +1,62 @@
+"""Measures when events are found, in the time that each trial tests."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from medsys.data.dataset import Item
+from medsys.evaluating.trials import Trial
+from medsys.locating.rules import Rules
+from medsys.pipeline.background import by_content, spans_of
+from medsys.pipeline.corpus import Corpus
+from medsys.pipeline.scanning import scan
+from medsys.running.run import Run
+from medsys.scoring.intervals import Segment, summarise_segments
+from medsys.scoring.metrics import Summary
+
+
+def measure_segments(
+    run: Run, corpus: Corpus, held_back: Sequence[Item], trials: Sequence[Trial], complete: bool
+) -> Summary:
+    """Return `segments`, pooled over the trials; nothing unless the truth has intervals.
+
+    In a file that trials share, each moment goes to the trial that tests the nearest item.
+    """
+    shown = corpus.select((corpus.truth == 1).any(axis=1)).dataset.items
+    views = [view for one in trials for view in one.model.views(one.model.needed)]
+    if all(item.is_whole for item in shown) or not all(view.decodes for view in views):
+        return {}
+    sources = {item.path: s for item, s in zip(corpus.dataset.items, corpus.sources, strict=True)}
+    files = by_content([*corpus.select(~corpus.spare).dataset.items, *held_back], sources)
+    found, true, duration_s = [], [], 0.0
+    for trial in trials:
+        model, tested = trial.model, set(trial.tested.dataset.items)
+        rules, ends_s = Rules.of(model), {}
+        distinct = {one.digest: one for one in trial.tested.sources if one.declared_s != 0}
+        for one in scan(run, model, list(distinct.values()), model.needed):
+            content = one.source.digest
+            borders_s, owned = _ownership(files[content], tested, one.duration_s)
+            duration_s += float(np.diff(borders_s) @ owned)
+            ends_s[content] = one.duration_s
+            found += [
+                Segment(content, row.event, row.start, row.end, row.score)
+                for row in rules.apply(one)
+                if owned[np.searchsorted(borders_s[1:-1], (row.start + row.end) / 2)]
+            ]
+        for row, event in np.argwhere(trial.tested.truth == 1):
+            content, item = trial.tested.sources[row].digest, trial.tested.dataset.items[row]
+            if content in ends_s:
+                end_s = min(item.end_s, ends_s[content])
+                true.append(Segment(content, model.events[event], item.start_s, end_s))
+    summary = summarise_segments(found, set(true), duration_s, trials[0].model.events)
+    return {"segments": summary | {"complete": complete}}
+
+
+def _ownership(
+    items: Sequence[Item], tested: set[Item], duration_s: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Cut a file halfway between its items; return the borders, and which parts are tested."""
+    items = sorted(items, key=lambda item: item.start_s)
+    starts_s, ends_s = np.minimum(spans_of(items), duration_s).T
+    halfway_s = (np.minimum(np.maximum.accumulate(ends_s[:-1]), starts_s[1:]) + starts_s[1:]) / 2
+    return np.r_[0, halfway_s, duration_s], np.array([item in tested for item in items])

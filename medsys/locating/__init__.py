@@ -1,0 +1,1 @@
+"""When events happen in long recordings."""

@@ -1,0 +1,154 @@
+"""Writes occurrences for spreadsheets, players and annotation tools."""
+
+import html
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from medsys.data.cells import protect
+from medsys.data.folders import find_media
+from medsys.data.tables import write_table
+from medsys.errors import UsageError, unknown_name
+from medsys.storage.files import check_outputs, replacing
+
+ENDINGS = {"csv": ".csv", "raven": ".selections.txt", "audacity": ".txt", "webvtt": ".vtt"}
+ONE_RECORDING = ("audacity", "webvtt")
+"""These formats cannot name a recording, so each needs a file of its own."""
+
+_RAVEN_COLUMNS = (
+    "Selection", "View", "Channel", "Begin Time (s)", "End Time (s)", "Low Freq (Hz)",
+    "High Freq (Hz)", "Begin Path", "File Offset (s)", "Annotation", "Score",
+)  # fmt: skip
+
+
+class Occurrence(NamedTuple):
+    path: str
+    event: str
+    start: float
+    end: float
+    score: float
+    probability: float
+
+
+class Recording(NamedTuple):
+    """A file that was searched, whether or not anything was found in it."""
+
+    path: str
+    duration_s: float
+    sample_rate_hz: int
+
+
+def choose_format(name: str | None, path: str | Path | None) -> str:
+    """Return the format that is named, or else the one that the path's ending stands for."""
+    if name is None:
+        ending = Path(path or "").name.lower()
+        return next((own for own in ENDINGS if ending.endswith(ENDINGS[own])), "csv")
+    if name not in ENDINGS:
+        raise unknown_name("format", name, ENDINGS)
+    return name
+
+
+def check_output(
+    name: str | None, path: Path | None, media: Sequence[Path], inputs: Sequence[Path]
+) -> None:
+    """Refuse, before any long work, what `write` could not do."""
+    name = choose_format(name, path)
+    files = [str(file) for file in find_media(media)] if name in ONE_RECORDING else []
+    check_outputs(_targets(name, path, files) or [path], [*inputs, *media])
+
+
+def _targets(name: str, path: str | Path | None, media: Sequence[str]) -> dict[Path, str]:
+    """Return the file for each recording if `path` is to be a folder of them; else nothing.
+
+    The folder mirrors the recordings' own folders, so that no two share a file.
+    """
+    own = Path(path or "")
+    folder = path is not None and (own.is_dir() or not (own.exists() or own.suffix))
+    if name not in ONE_RECORDING or not media or (len(media) == 1 and not folder):
+        return {}
+    if not folder:
+        raise UsageError(
+            f"a {name} file describes one recording, and there are {len(media)}; "
+            f"give --format {name} -o FOLDER for a file each"
+        )
+    files = [Path(os.path.normpath(Path(one).absolute())) for one in media]
+    root = os.path.commonpath([file.parent for file in files])
+    names = [file.relative_to(root) for file in files]
+    if len({str(one.with_suffix("")).casefold() for one in names}) == len(names):
+        names = [one.with_suffix("") for one in names]
+    return dict(zip((own / f"{one}{ENDINGS[name]}" for one in names), media, strict=True))
+
+
+def write(
+    name: str, path: str | Path | None, rows: Sequence[Occurrence], recordings: Sequence[Recording]
+) -> None:
+    """Write to `path`, or to standard output if it is None."""
+    if name == "csv":
+        write_table(path, Occurrence._fields, rows)
+        return
+    by_path: dict[str, list[Occurrence]] = {recording.path: [] for recording in recordings}
+    for row in sorted(rows, key=lambda row: (row.start, row.end)):
+        by_path[row.path].append(row)
+    if name == "raven":
+        _write_lines(path, _raven(by_path, recordings))
+        return
+    lines: Callable[[list[Occurrence]], Iterator[str]] = _webvtt if name == "webvtt" else _audacity
+    if files := _targets(name, path, list(by_path)):
+        for file, recording in files.items():
+            _write_lines(file, lines(by_path[recording]))
+    else:
+        _write_lines(path, lines(next(iter(by_path.values()), [])))
+
+
+def _write_lines(path: str | Path | None, lines: Iterable[str]) -> None:
+    text = "".join(f"{line}\n" for line in lines).encode(errors="backslashreplace")
+    if path is None:
+        sys.stdout.write(text.decode())
+        return
+    with replacing(path) as draft:
+        draft.write_bytes(text)
+
+
+def _webvtt(rows: list[Occurrence]) -> Iterator[str]:
+    yield "WEBVTT"
+    for row in rows:
+        yield f"\n{_clock(row.start)} --> {_clock(row.end)}"
+        yield html.escape(_one_line(row.event), quote=False)
+
+
+def _audacity(rows: list[Occurrence]) -> Iterator[str]:
+    for row in rows:
+        yield f"{row.start:.6f}\t{row.end:.6f}\t{_one_line(row.event)}"
+
+
+def _raven(by_path: dict[str, list[Occurrence]], recordings: Sequence[Recording]) -> Iterator[str]:
+    """Times run on from one recording into the next, as in Raven's file sequences."""
+    yield "\t".join(_RAVEN_COLUMNS)
+    number, before_s = 0, 0.0
+    for recording in recordings:
+        for row in by_path[recording.path]:
+            number += 1
+            cells = (
+                number, "Spectrogram 1", 1, f"{before_s + row.start:.3f}",
+                f"{before_s + row.end:.3f}", 0, recording.sample_rate_hz // 2,
+                _cell(str(Path(row.path).absolute())), f"{row.start:.3f}", _cell(row.event),
+                f"{row.probability:.4f}",
+            )  # fmt: skip
+            yield "\t".join(map(str, cells))
+        before_s += recording.duration_s
+
+
+def _cell(text: str) -> str:
+    text = protect(_one_line(text))
+    return '"' + text.replace('"', '""') + '"' if text.startswith('"') else text
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.replace("\t", " ").splitlines())
+
+
+def _clock(time_s: float) -> str:
+    minutes, milliseconds = divmod(round(time_s * 1000), 60_000)
+    return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"

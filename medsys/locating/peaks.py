@@ -1,0 +1,124 @@
+"""Turns the log odds of sliding windows into one stretch of time per occurrence.
+
+No threshold is involved, so changing one never moves a boundary.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+# Heights, from the usual background (0) to the usual example or to the peak (1).
+_LOWEST_PEAK = 0.2
+_FLANK = 0.6
+_SUMMIT = 0.85
+
+_WIDEST_SINGLE = 2.0  # windows: even a brief event lifts every window that touches it
+_BLURRING = 2.0  # times the finest window's length
+
+
+class Stretch(NamedTuple):
+    start_s: float
+    end_s: float
+    log_odds: float
+
+
+def find_stretches(
+    spans_s: np.ndarray,
+    log_odds: np.ndarray,
+    step_s: float,
+    durations_s: np.ndarray,
+    levels: np.ndarray,
+) -> list[Stretch]:
+    """Return one event's occurrences in order, none overlapping.
+
+    `durations_s` and `levels` are the event's rows of an `Experience`.
+    """
+    steps = np.ceil(np.diff(spans_s)[:, 0] / step_s - 1e-6)
+    scales = _scales(np.unique(steps) * step_s, durations_s)
+    fine = scales[scales <= _BLURRING * scales[0]]
+    centres_s = spans_s[:, 0] + steps * step_s / 2
+    rows = [np.flatnonzero(steps == round(scale_s / step_s)) for scale_s in fine]
+    times_s = centres_s[rows[0]]
+    profile = np.max([np.interp(times_s, centres_s[own], log_odds[own]) for own in rows], axis=0)
+    window_s = float(fine.mean())
+    brief_s = np.clip(window_s, durations_s[0], durations_s[2]) if durations_s[2] else window_s
+    floor = levels[0] + _LOWEST_PEAK * max(levels[1] - levels[0], 1e-6)
+
+    found = []
+    breaks = np.flatnonzero(np.diff(times_s) > 1.5 * step_s) + 1
+    for part in np.split(np.arange(len(times_s)), breaks):
+        first_s, last_s = spans_s[rows[0][part[0]], 0], spans_s[rows[0][part[-1]], 1]
+        for hill in _hills(profile[part], levels[0], floor):
+            own = part[hill]
+            if len(own) * step_s <= _WIDEST_SINGLE * window_s:
+                start_s, end_s = _around_summit(times_s[own], profile[own], levels[0], brief_s)
+            else:
+                # No window is centred near the ends, so a hill that gets there runs to the end.
+                start_s = first_s if own[0] == part[0] else times_s[own[0]] - step_s / 2
+                end_s = last_s if own[-1] == part[-1] else times_s[own[-1]] + step_s / 2
+            found.append(Stretch(max(start_s, first_s), min(end_s, last_s), profile[own].max()))
+    coarse = np.isin(steps, np.round(scales[len(fine) :] / step_s))
+    return _backed(_apart(found), centres_s[coarse], steps[coarse] * step_s, log_odds[coarse])
+
+
+def _scales(lengths_s: np.ndarray, durations_s: np.ndarray) -> np.ndarray:
+    """Return the window lengths nearest to the event's own, shortest first."""
+    misfits = np.abs(np.log(np.maximum(lengths_s, 1e-3) / np.maximum(durations_s, 1e-3)[:, None]))
+    return np.unique(lengths_s[misfits.argmin(axis=1)])
+
+
+def _hills(profile: np.ndarray, ground: float, floor: float) -> Iterator[slice]:
+    """Yield each peak's extent, highest first, except those on the flank of a higher one."""
+    taken = np.zeros(len(profile) + 1, bool)
+    heights = np.r_[profile, -np.inf]  # the last entry also stands before the first
+    peaks = np.flatnonzero(profile >= floor)
+    for peak in peaks[np.argsort(-profile[peaks], kind="stable")].tolist():
+        if taken[peak]:
+            continue
+        level = ground + _FLANK * (heights[peak] - ground)
+        low, high = peak - 1, peak + 1
+        while heights[low] >= level and not taken[low]:
+            low -= 1
+        while heights[high] >= level and not taken[high]:
+            high += 1
+        taken[low + 1 : high] = True
+        if not (taken[low] or taken[high]):
+            yield slice(low + 1, high)
+
+
+def _around_summit(
+    times_s: np.ndarray, profile: np.ndarray, ground: float, brief_s: float
+) -> tuple[float, float]:
+    """Centre a stretch of the usual length on a narrow hill; a flat top lengthens it."""
+    heights = (profile - ground) / (profile.max() - ground)
+    centre_s = np.average(times_s, weights=(heights - _FLANK) ** 3 + 1e-9)
+    length_s = brief_s + np.ptp(times_s[heights >= _SUMMIT]) / 2
+    return centre_s - length_s / 2, centre_s + length_s / 2
+
+
+def _apart(stretches: list[Stretch]) -> list[Stretch]:
+    """Share out any overlap between neighbours."""
+    stretches = sorted(stretches, key=lambda one: one.start_s + one.end_s)
+    for at in range(1, len(stretches)):
+        before, after = stretches[at - 1 : at + 1]
+        if after.start_s < before.end_s:
+            middles_s = [(one.start_s + one.end_s) / 2 for one in (before, after)]
+            border_s = float(np.clip((after.start_s + before.end_s) / 2, *middles_s))
+            stretches[at - 1] = before._replace(end_s=border_s)
+            stretches[at] = after._replace(start_s=border_s)
+    return [one for one in stretches if one.end_s - one.start_s > 1e-3]
+
+
+def _backed(
+    stretches: list[Stretch], centres_s: np.ndarray, lengths_s: np.ndarray, log_odds: np.ndarray
+) -> list[Stretch]:
+    """Let a longer window speak for a stretch that fills most of it."""
+    order = np.argsort(centres_s)
+    centres_s = centres_s[order]
+    backed = []
+    for start_s, end_s, own in stretches:
+        inside = order[slice(*np.searchsorted(centres_s, [start_s, end_s]))]
+        best = log_odds[inside[lengths_s[inside] < 2 * (end_s - start_s)]].max(initial=own)
+        backed.append(Stretch(float(start_s), float(end_s), float(best)))
+    return backed

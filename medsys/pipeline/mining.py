@@ -1,0 +1,53 @@
+"""Chooses which of the drawn background to train on, by a first fit of the detectors."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+
+from medsys.pipeline.background import Background
+from medsys.pipeline.learning import Lesson, fit_detectors
+from medsys.running.run import Run
+
+log = logging.getLogger(__name__)
+
+_MOST_DOUBTED = 0.25
+_HARD_SHARE = 0.2
+
+
+def choose_background(run: Run, lesson: Lesson) -> Lesson:
+    """Leave out the unlabelled stretches that look like events, and all but the hardest spares."""
+    items, truth = lesson.corpus.dataset.items, lesson.corpus.truth
+    doubtful = np.array([isinstance(one, Background) and not one.certain for one in items])
+    spare = lesson.corpus.spare
+    if not (doubtful.any() or spare.any()):
+        return lesson
+    detectors, held_out, _ = fit_detectors(run, lesson.select(~spare))
+    raw = np.stack([one.score(lesson.vectors) for one in detectors.values()], axis=2)
+    # The only example of an event has no held-out score, and keeps its training score.
+    raw[~spare] = np.where(np.isnan(held_out), raw[~spare], held_out)
+    likeness = _likeness(np.ma.masked_invalid(raw).mean(axis=2), truth)
+
+    hits = _highest(likeness, doubtful, _MOST_DOUBTED) & (likeness > 0.5)
+    hard = _highest(likeness, spare, _HARD_SHARE)
+    if hits.any():
+        log.info(
+            "%d of %d unlabelled stretches look like events, and are not used as background; "
+            "if every event is labelled, give --complete.",
+            hits.sum(),
+            doubtful.sum(),
+        )
+    return replace(lesson.select(~hits & (~spare | hard)), omitted=int((spare & ~hard).sum()))
+
+
+def _likeness(scores: np.ma.MaskedArray, truth: np.ndarray) -> np.ndarray:
+    """Place each item between the usual counter-example (0) and example (1) of its best event."""
+    low, high = (np.ma.median(np.ma.masked_where(truth != y, scores), axis=0) for y in (0, 1))
+    return ((scores - low) / np.ma.masked_less_equal(high - low, 0)).max(axis=1).filled(0)
+
+
+def _highest(values: np.ndarray, among: np.ndarray, share: float) -> np.ndarray:
+    rows = np.flatnonzero(among)
+    chosen = np.zeros(len(values), bool)
+    chosen[rows[np.argsort(-values[rows], kind="stable")[: int(share * len(rows))]]] = True
+    return chosen

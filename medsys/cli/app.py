@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from medsys.cli import cache, demo, detect, evaluate, fuse, importing, plugins, score, train
+from medsys.cli import cache, demo, detect, evaluate, fuse, importing, plugins, score, search, train
 from medsys.cli.options import ExitStatus
 from medsys.errors import MedsysError, UsageError
 from medsys.messages import printable
@@ -21,7 +21,7 @@ app = typer.Typer(
 )
 for command in (
     demo.demo, train.train, detect.detect, evaluate.evaluate, detect.features, train.inspect,
-    score.score,
+    score.score, search.index, search.search, search.serve,
 ):  # fmt: skip
     app.command()(command)
 app.command("import")(importing.import_)

@@ -1,0 +1,96 @@
+"""`medsys index`, `medsys search` and `medsys serve`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from medsys import messages
+from medsys.cli import options as o
+
+_EXAMPLE = "FILE[@START-END]"
+
+IndexFile = Annotated[Path, Argument(help="A file made by `medsys index`.")]
+
+
+def index(
+    media: o.Media,
+    output: Annotated[Path, Option("--output", "-o", help="The index to make or to add to.")],
+    model: o.ModelFile = None,
+    config: o.Preset = None,
+    settings: o.Settings = None,
+    jobs: o.Jobs = None,
+    cache: o.CacheFolder = None,
+    device: o.Device = o.DeviceName.cpu,
+    scheduler: o.Scheduler = None,
+    plugin: o.Plugins = None,
+    quiet: o.Quiet = False,
+) -> None:
+    """Make files searchable by example. Run it again to add new and changed files."""
+    o.start(quiet, plugin)
+    from medsys.searching import indexing
+    from medsys.storage.files import check_outputs
+
+    check_outputs([output], [model, *media])
+    done = indexing.index(
+        media,
+        output,
+        model=model,
+        config=config,
+        settings=settings or (),
+        jobs=jobs,
+        cache=cache,
+        device=device,
+        scheduler=scheduler,
+    )
+    messages.log.info(
+        "%d files read, %d known already. %s holds %d files (%.2f hours); try `medsys serve` on it.",
+        *(done.read, done.known, output, done.files, done.hours),
+    )
+    o.finish(done.problems)
+
+
+def search(
+    index: IndexFile,
+    like: Annotated[
+        list[str], Option(metavar=_EXAMPLE, help="A picture, a sound, a clip or a stretch of one.")
+    ],
+    unlike: Annotated[
+        list[str] | None, Option(metavar=_EXAMPLE, help="An example of what is not wanted.")
+    ] = None,
+    top: Annotated[int, Option(min=1, help="How many moments to list.")] = 20,
+    output: o.Output = None,
+    jobs: o.Jobs = None,
+    cache: o.CacheFolder = None,
+    device: o.Device = o.DeviceName.cpu,
+    plugin: o.Plugins = None,
+    quiet: o.Quiet = False,
+) -> None:
+    """List the moments of an index that are most like some examples."""
+    o.start(quiet, plugin)
+    from medsys.searching import querying
+    from medsys.storage.files import check_outputs
+
+    check_outputs([output], [index, *map(Path, [*like, *(unlike or ())])])
+    hits = querying.search(
+        index, like, unlike=unlike or (), top=top, jobs=jobs, cache=cache, device=device
+    )
+    hits.write_csv(output)
+    o.finish(hits.problems)
+
+
+def serve(
+    index: IndexFile,
+    port: Annotated[
+        int, Option(min=0, max=65535, help="The port on this machine; 0 takes a free one.")
+    ] = 0,
+    cache: o.CacheFolder = None,
+    device: o.Device = o.DeviceName.cpu,
+    plugin: o.Plugins = None,
+    quiet: o.Quiet = False,
+) -> None:
+    """Start a local page on which to search an index, mark the hits and export the marks."""
+    o.start(quiet, plugin)
+    from medsys.review import server
+
+    server.serve(index, port=port, cache=cache, device=device)

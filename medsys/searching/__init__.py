@@ -1,0 +1,1 @@
+"""Search by example: an index of moments on disk, and their ranking."""

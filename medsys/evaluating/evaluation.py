@@ -130,8 +130,7 @@ def _evaluate_configs(
     protocol = choose_protocol(corpus, run.seed)
     requests = [(config.views, train) for config in configs for train, _ in protocol.rounds]
     encoded = encode(run, corpus, requests)
-    testable = encoded.readable & ~corpus.spare
-    rounds = [(a[encoded.readable[a]], b[testable[b]]) for a, b in protocol.rounds]
+    rounds = [[rows[encoded.readable[rows]] for rows in pair] for pair in protocol.rounds]
     fitted_views = iter(encoded.views)
 
     summaries, outcomes, first = {}, {}, None
@@ -204,7 +203,7 @@ def _evaluate_model(run: Run, dataset: Dataset, model: Model, complete: bool) ->
         log.warning(
             "%d items that the model was trained on are left out", (seen & ~corpus.drawn).sum()
         )
-    corpus = corpus.select(~seen & ~corpus.spare)
+    corpus = corpus.select(~seen & corpus.testable)
     verdicts = judge(run, model, corpus.spans, list(model.detectors))
     rows = verdicts.readable
     corpus, scores = corpus.select(rows), verdicts.scores[rows]

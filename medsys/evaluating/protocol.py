@@ -57,6 +57,8 @@ def choose_protocol(corpus: Corpus, seed: int) -> Protocol:
     else:
         rounds = list(splits(make_folds(corpus.truth, corpus.groups, N_FOLDS, seed)))
         description = f"mean of {len(rounds)} grouped, stratified folds"
+    testable = corpus.testable
+    rounds = [(train, test[testable[test]]) for train, test in rounds]
     clean = [(_without_tested(corpus, train, test), test) for train, test in rounds]
     if not all(len(train) and len(test) for train, test in clean):
         raise MedsysError(f"{dataset.origin}: a split or fold has no items of its own")

@@ -27,7 +27,7 @@ def measure_segments(
     if all(item.is_whole for item in shown) or not all(view.decodes for view in views):
         return {}
     sources = {item.path: s for item, s in zip(corpus.dataset.items, corpus.sources, strict=True)}
-    files = by_content([*corpus.select(~corpus.spare).dataset.items, *held_back], sources)
+    files = by_content([*corpus.select(corpus.testable).dataset.items, *held_back], sources)
     found, true, duration_s = [], [], 0.0
     for trial in trials:
         model, tested = trial.model, set(trial.tested.dataset.items)

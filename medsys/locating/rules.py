@@ -17,8 +17,6 @@ from medsys.pipeline.windows import Windowing
 
 Thresholds = Sequence[str] | Mapping[str, float] | float
 
-_CHANCES_PER_WINDOW = 2.0  # overlapping windows raise more false alarms than ones end to end
-
 
 @dataclass(frozen=True)
 class Rules:
@@ -72,11 +70,11 @@ class Rules:
 
 
 def _thresholds_for_rate(model: Model, per_hour: float) -> np.ndarray:
-    """Share the false alarms equally between the events."""
+    """Share the false alarms equally between the events. Each window-long stretch is a chance."""
     if not 0 < per_hour < math.inf:
         raise UsageError(f"false alarms per hour must be above 0, not {per_hour}")
     windows_s = np.maximum(model.experience.durations_s[:, 1], 1.0)
-    shares = per_hour / len(model.events) / (_CHANCES_PER_WINDOW * 3600 / windows_s)
+    shares = per_hour / len(model.events) * windows_s / 3600
     return np.array([model.experience.threshold_passed_by(*pair) for pair in enumerate(shares)])
 
 

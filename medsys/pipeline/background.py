@@ -1,4 +1,4 @@
-"""Draws stretches without events from the time around labelled intervals."""
+"""Draws more items from files with intervals: background around them, and views within."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,6 +14,8 @@ _MARGIN_S = 0.25  # nobody marks a boundary more exactly
 _SHORTEST_S = 0.25
 _PER_EXAMPLE, _FEWEST, _MOST = 5, 300, 1500
 _SPARE = 2500
+_EXCERPTS, _MOST_EXCERPTS_EACH = 400, 4
+_SHORTEST_EXCERPT = 0.8  # of a usual example
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,39 @@ class Background(Item):
     """It is known to show no event; otherwise that is only likely."""
     spare: bool = False
     """It is trained on only if it proves hard."""
+
+
+@dataclass(frozen=True)
+class Excerpt(Item):
+    """A labelled interval as a sliding window might meet it. It is never tested."""
+
+
+def draw_excerpts(
+    dataset: Dataset, sources: Mapping[Path, Source], seed: int
+) -> tuple[list[int], list[Excerpt]]:
+    """Return a few excerpts of each interval that shows an event, and the row each is from.
+
+    Without them, a detector may rely on seeing an event's exact start and end.
+    """
+    rows = np.flatnonzero((dataset.truth == 1).any(axis=1) & ~dataset.column("is_whole"))
+    items = [dataset.items[row] for row in rows]
+    limits_s = np.array([_end_s(item, sources) for item in items])
+    starts_s, ends_s = spans_of(items).T
+    lengths_s = np.minimum(ends_s, limits_s) - starts_s
+    random = np.random.default_rng(seed)
+    each = min(_EXCERPTS // max(len(rows), 1), _MOST_EXCERPTS_EACH)
+    origins, excerpts = [], []
+    for at in np.flatnonzero(lengths_s > 0).repeat(each):
+        alike = (dataset.truth[rows] == dataset.truth[rows[at]]).all(axis=1) & (lengths_s > 0)
+        length_s = min(lengths_s[at], random.choice(lengths_s[alike]))
+        length_s *= random.uniform(_SHORTEST_EXCERPT, 1)
+        slack_s = min(_MARGIN_S, length_s / 4)
+        offset_s = random.uniform(-slack_s, lengths_s[at] - length_s + slack_s)
+        start_s = float(np.clip(starts_s[at] + offset_s, 0, limits_s[at] - length_s))
+        span = {"start_s": round(start_s, 3), "end_s": round(start_s + float(length_s), 3)}
+        origins.append(int(rows[at]))
+        excerpts.append(Excerpt(**vars(items[at]) | span))
+    return origins, excerpts
 
 
 def add_background(

@@ -12,7 +12,13 @@ from medsys.contracts.truth import UNKNOWN
 from medsys.data.dataset import Dataset, Item
 from medsys.data.grouping import N_FOLDS, independent_groups
 from medsys.errors import MedsysError
-from medsys.pipeline.background import Background, add_background, by_content
+from medsys.pipeline.background import (
+    Background,
+    Excerpt,
+    add_background,
+    by_content,
+    draw_excerpts,
+)
 from medsys.pipeline.describing import Span
 from medsys.pipeline.sources import Source, identify
 from medsys.running.run import Run
@@ -42,12 +48,18 @@ class Corpus:
 
     @property
     def drawn(self) -> np.ndarray:
-        """Which items are background that was drawn from unlabelled time."""
-        return np.array([isinstance(item, Background) for item in self.dataset.items], bool)
+        """Which items medsys drew from the files, beside those that the user gave."""
+        items = self.dataset.items
+        return np.array([isinstance(item, Background | Excerpt) for item in items], bool)
+
+    @property
+    def testable(self) -> np.ndarray:
+        """Which items are a fair sample of the data, and not merely of use in training."""
+        return ~self.spare & ~(self.drawn & (self.truth == 1).any(axis=1))
 
     @property
     def spare(self) -> np.ndarray:
-        """Which of those are trained on only if they prove hard, and never tested."""
+        """Which items are background that is trained on only if it proves hard."""
         items = self.dataset.items
         return np.array([isinstance(item, Background) and item.spare for item in items], bool)
 
@@ -78,7 +90,7 @@ def open_corpus(
     dataset = dataset.select(np.array([item.path in found for item in dataset.items], bool))
     if not dataset.items:
         raise MedsysError(f"{dataset.origin}: none of its files could be read")
-    if opening and not all(item.is_whole for item in dataset.items):
+    if timed := opening and not all(item.is_whole for item in dataset.items):
         dataset = _within_files(run, dataset, found)
         dataset = add_background(dataset, found, held_back, complete=complete, seed=run.seed)
     elif complete:
@@ -87,7 +99,13 @@ def open_corpus(
     groups = independent_groups(dataset, [source.digest for source in sources])
     corpus = Corpus(dataset, sources, groups)
     _warn_of_conflicts(corpus)
-    return corpus.select(~_at_borders(corpus, found)) if corpus.drawn.any() else corpus
+    if not timed:
+        return corpus
+    corpus = corpus.select(~_at_borders(corpus, found))
+    origins, excerpts = draw_excerpts(corpus.dataset, found, run.seed)
+    items = [*corpus.dataset.items, *excerpts]
+    corpus = corpus.select(np.array([*range(len(corpus)), *origins]))
+    return replace(corpus, dataset=replace(corpus.dataset, items=items))
 
 
 def _within_files(run: Run, dataset: Dataset, sources: Mapping[Path, Source]) -> Dataset:

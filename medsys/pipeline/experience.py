@@ -11,6 +11,7 @@ from medsys.contracts.truth import UNKNOWN
 FOOTAGE_SHARE = 0.05
 """The share of a long recording that an event is expected to take, whatever training had."""
 
+_MISS_COST = 2.0  # in false alarms, which are quickly dismissed
 _KNOTS = 64
 _TAIL_LOG_ODDS = 30.0
 
@@ -36,11 +37,15 @@ class Experience:
         cls, log_odds: np.ndarray, truth: np.ndarray, durations_s: np.ndarray, omitted: int = 0
     ) -> Self:
         """Summarise the training items. So many easy counter-examples were `omitted` from them."""
+        # With no background to go by, there will be more false alarms than training suggests.
+        miss_cost = _MISS_COST if (truth != 1).all(axis=1).any() else 1.0
         rows = []
         for own, y in zip(log_odds.T, truth.T, strict=True):
             lengths_s = durations_s[(y == 1) & ~np.isnan(durations_s)]
             lengths_s = np.percentile(lengths_s if len(lengths_s) else [0.0], [10, 50, 90])
-            rows.append((lengths_s, *_summarise(own[y != UNKNOWN], y[y != UNKNOWN], omitted)))
+            rows.append(
+                (lengths_s, *_summarise(own[y != UNKNOWN], y[y != UNKNOWN], omitted, miss_cost))
+            )
         return cls(*map(np.array, zip(*rows, strict=True)))
 
     def probability(self, event: int, log_odds: float) -> float:
@@ -52,7 +57,7 @@ class Experience:
         return self.probability(event, log_odds)
 
 
-def _summarise(log_odds: np.ndarray, y: np.ndarray, omitted: int) -> tuple:
+def _summarise(log_odds: np.ndarray, y: np.ndarray, omitted: int, miss_cost: float) -> tuple:
     levels = [np.median(log_odds[y == label]) if label in y else 0.0 for label in (0, 1)]
     shift = logit(FOOTAGE_SHARE) - np.log(max(y.sum(), 0.5) / max((y == 0).sum() + omitted, 0.5))
     # Each item counts for both classes by its probability. That reaches further into the tail
@@ -63,8 +68,9 @@ def _summarise(log_odds: np.ndarray, y: np.ndarray, omitted: int) -> tuple:
     tiny = np.finfo(float).tiny
     recalls = passed @ chances / (chances.sum() + tiny)
     tails = (passed @ (1 - chances) + tiny) / ((1 - chances).sum() + omitted + tiny)
-    f1 = 2 * recalls / (recalls + 1 + tails * (1 - FOOTAGE_SHARE) / FOOTAGE_SHARE)
-    # For true probabilities the best threshold is half the best F1 (Lipton et al. 2014).
-    threshold = max(f1.max() / 2, FOOTAGE_SHARE)
+    false_alarms = tails * (1 - FOOTAGE_SHARE) / FOOTAGE_SHARE
+    # For true probabilities the best threshold is the best F-score over 1 + beta squared, which
+    # is this ratio (for F1, Lipton et al. 2014).
+    threshold = max((recalls / (recalls + miss_cost + false_alarms)).max(), FOOTAGE_SHARE)
     log_tails = np.log(np.r_[tails, tails[-1] * np.exp(-_TAIL_LOG_ODDS)])
     return levels, shift, threshold, np.r_[knots, knots[-1] + _TAIL_LOG_ODDS], log_tails

@@ -99,7 +99,8 @@ def _fuse(
     if estimable and fuser.held_out is not None:
         # An event whose only example was held out has no score to judge.
         judged = (~np.isnan(scores).all(axis=2) & (corpus.truth == 1)).any(axis=0)
-        quality = assess_fused(fuser, fuser.held_out, corpus.truth)
+        fair = corpus.testable
+        quality = assess_fused(fuser, fuser.held_out[fair], corpus.truth[fair])
         for event, own, known in zip(
             quality["events"], quality["events"].values(), judged, strict=True
         ):
@@ -117,7 +118,8 @@ def _fuse(
 
 def _event_lengths_s(lesson: Lesson) -> np.ndarray:
     """Return NaN for an item that does not tell how long its event lasts."""
-    lengths_s = np.where((lesson.corpus.truth == 1).any(axis=1), lesson.durations_s, np.nan)
+    given = (lesson.corpus.truth == 1).any(axis=1) & ~lesson.corpus.drawn
+    lengths_s = np.where(given, lesson.durations_s, np.nan)
     whole = lesson.corpus.dataset.column("is_whole")
     # Beside intervals, the label of a far longer file says only that the event is somewhere in it.
     if (longest_s := np.nan_to_num(lengths_s[~whole]).max(initial=0)) > 0:

@@ -53,6 +53,7 @@ class Model:
     def views(self, names: Iterable[str]) -> list[View]:
         return [view for name in names for view in self.detectors[name].views]
 
+    @archive.using("a detector")
     def detector_scores(self, vectors: Vectors, names: Iterable[str] | None = None) -> np.ndarray:
         """Return scores (rows, events, detectors); NaN for those missing or not named."""
         scores = np.full((vectors.rows, len(self.events), len(self.detectors)), np.nan)

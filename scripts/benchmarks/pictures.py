@@ -62,7 +62,7 @@ def cases(data: Path, large: bool) -> Iterator[Case]:
         lambda: faiss_tree_words(sample),
     )
 
-    feature = hog3d.Hog3dFeature(size=256 if large else 96)
+    feature = hog3d.Hog3dFeature(size=256 if large else 96, least_change=0)
     videos = sorted((data / "fights").glob("*/*.mp4"))[::10]
     clips = [chunk[feature.need] for path in videos for chunk in read_chunks(path, [feature.need])]
     expected = numpy_hog3d(feature, clips[0])

@@ -71,7 +71,8 @@ def test_hog3d_matches_the_plain_reference(cells, blocks):
     times_s = np.array([0, 0.12, 0.2, 0.32, 0.52, 0.6])
     video = np.moveaxis(texture(14, 19, 6), 2, 0).copy()
     video[:, :6, :6] = 9
-    values = describe("hog3d", Frames(video, times_s, 0, 10), cells=cells, blocks=blocks).values
+    settings = {"cells": cells, "blocks": blocks, "least_change": 0}
+    values = describe("hog3d", Frames(video, times_s, 0, 10), **settings).values
     expected = [
         references.hog3d(video, times_s, start_s, left, top, cells, blocks, NORMALS)
         for start_s in (0, 0.25)
@@ -114,3 +115,15 @@ def test_the_cameras_motion_is_removed():
     assert len(describe("motion", clip(TEN_A_SECOND, camera=pan))) < 0.1 * len(described)
     flow_histogram = described.values[:, KINEMATICS:].reshape(-1, 3, 8)[:, 0].mean(axis=0)
     assert flow_histogram.argmax() == 2  # a quarter turn from rightward is downward
+
+
+def test_hog3d_keeps_the_boxes_that_change_and_one_per_still_span():
+    still = np.repeat(texture(48, 48, 2)[None, ..., 0], 7, axis=0)
+    assert list(describe("hog3d", Frames(still, TEN_A_SECOND, 0, 10)).times_s) == [0, 0.25]
+    video = still.copy()
+    video[:, :18, :18] = np.moveaxis(texture(18, 18, 7), 2, 0)
+    every = describe("hog3d", Frames(video, TEN_A_SECOND, 0, 10), least_change=0).values
+    change = np.square(np.diff(every.reshape(len(every), 5, 4, 10), axis=1)).sum(3).mean((1, 2))
+    kept = describe("hog3d", Frames(video, TEN_A_SECOND, 0, 10))
+    np.testing.assert_array_equal(kept.values, every[change >= 0.25**2])
+    assert kept.positions.max() < 0.5

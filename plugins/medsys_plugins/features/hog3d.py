@@ -6,8 +6,10 @@ from typing import Annotated
 import numba
 import numpy as np
 from annotated_types import Ge, Le
+from numpy.lib.stride_tricks import sliding_window_view
 
 from medsys.contracts.features import Descriptors, Feature, FrameNeed, Frames
+from medsys.contracts.parameters import NonNegative
 from medsys_plugins.features.patches import Size, at_least, grid_positions
 from medsys_plugins.features.spans import TICKS, Period, span_need, spans
 
@@ -32,13 +34,16 @@ class Hog3dFeature(Feature[Frames]):
 
     A box has `cells` x `cells` x 5 cells, each of `blocks` x `blocks` mean gradients and a tenth
     of a second. Boxes are one cell apart and start every `every_s`. Directions are binned on
-    the icosahedron with opposite faces merged, and each cell is normalised by itself.
+    the icosahedron with opposite faces merged, and each cell is normalised by itself. Boxes
+    whose cells change by less than `least_change` from tick to tick show the scenery rather than
+    an action, and are left out, but for the one that changes most in each span.
     """
 
     cells: Annotated[int, Ge(1), Le(8)] = 2
     blocks: Annotated[int, Ge(1), Le(16)] = 3
     size: Size = 96
     every_s: Period = 0.25
+    least_change: NonNegative = 0.25
 
     @property
     def need(self) -> FrameNeed:
@@ -59,11 +64,23 @@ class Hog3dFeature(Feature[Frames]):
         boxes = np.empty((len(pairs), *grid, TICKS, self.cells, self.cells, FACES), np.float32)
         _fill_boxes(histograms, pairs, boxes)
         positions = grid_positions(grid, cell, self.cells * cell / 2, video.shape[1:])
+        values = boxes.reshape(len(starts_s) * len(positions), -1)
+        kept = self._changing(histograms, pairs) if self.least_change else slice(None)
         return Descriptors(
-            boxes.reshape(len(starts_s) * len(positions), -1),
-            np.repeat(starts_s, len(positions)),
-            np.tile(positions, (len(starts_s), 1)),
+            values[kept],
+            np.repeat(starts_s, len(positions))[kept],
+            np.tile(positions, (len(starts_s), 1))[kept],
         )
+
+    def _changing(self, histograms: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+        """Mark the boxes whose root mean square change of a cell is enough."""
+        steps = np.diff(histograms[pairs], axis=1)
+        by_cell = np.einsum("stijf,stijf->sij", steps, steps) / (TICKS - 1)
+        by_box = sliding_window_view(by_cell, (self.cells,) * 2, axis=(1, 2)).mean(axis=(3, 4))
+        squares = by_box.reshape(len(pairs), -1)
+        kept = squares >= self.least_change**2
+        kept[np.arange(len(pairs)), squares.argmax(axis=1)] = True
+        return kept.ravel()
 
 
 # In these loops, unsigned indices spare the check for negative ones.

@@ -17,6 +17,8 @@ class RlfFusion(NormalisedFusion):
     It ranks a batch as a whole, so an item's score depends on the items scored with it.
     """
 
+    transductive = True
+
     fidelity: Positive = 2.0
     max_items: Count = 1000
     normaliser: Spec | None = "platt"

@@ -1,5 +1,6 @@
 """One pass over many files, which gives each item's vectors and a sample of its descriptors."""
 
+import copy
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,13 +15,13 @@ from medsys.pipeline.describing import (
     Reduced,
     Span,
     Stretch,
-    encoding,
     merge_samples,
     reduce_stretch,
 )
 from medsys.pipeline.sources import Source
 from medsys.pipeline.views import View
 from medsys.running.run import Run
+from medsys.storage.archive import using
 
 WHOLE: Span = (0.0, math.inf)
 
@@ -120,8 +121,9 @@ def extract(
     found = Extracted(Vectors(len(items)), np.ones(len(items), bool), np.zeros(len(items)))
     for view in distinct.values():
         if isinstance(view.feature, Lookup):
+            lookup = copy.copy(view.feature)  # whatever it loads is freed with the copy
             for row, (source, _) in enumerate(items):
-                if (vector := view.feature.vector(source.location)) is not None:
+                if (vector := lookup.vector(source.location)) is not None:
                     found.vectors.put(view, row, vector)
 
     rows_in: dict[Stretch, list[int]] = {}
@@ -140,7 +142,7 @@ def extract(
             if reduced is not None:
                 _collect(found, merged, rows_in[stretch], stretch, reduced, distinct, quota_of)
         for (key, row), summary in merged.items():
-            with encoding(distinct[key].encoder):
+            with using(type(distinct[key].encoder).__name__):
                 found.vectors.put(distinct[key], row, distinct[key].encoder.finish(summary))
         for row in set(rows_of[source]) - {row for _, row in merged}:
             start_s = items[row][1][0]

@@ -69,7 +69,9 @@ def fit_detectors(run: Run, lesson: Lesson) -> tuple[dict[str, Detector], np.nda
     folds = make_folds(corpus.truth, corpus.groups, N_FOLDS, run.seed)
     shared = (lesson.views, lesson.vectors, corpus.truth, folds, corpus.groups, run.seed)
     steps = [partial(fit_detector, one, *shared) for one in lesson.config.detectors.values()]
-    results = zip(lesson.config.detectors, run.compute("Fitting detectors", steps), strict=True)
+    step_bytes = 3 * max((matrix.nbytes for matrix in lesson.vectors.values()), default=0)
+    done = run.compute("Fitting detectors", steps, step_bytes)
+    results = zip(lesson.config.detectors, done, strict=True)
     fitted = {name: result for name, result in results if result}
     if not fitted:
         raise MedsysError(

@@ -69,8 +69,9 @@ def judge(
 
     readable = np.zeros(len(items), bool)
     scores = np.full((len(items), len(model.events), len(model.detectors)), np.nan)
-    for first in range(0, len(short_rows), _ITEMS_AT_ONCE):
-        rows = short_rows[first : first + _ITEMS_AT_ONCE]
+    at_once = _ITEMS_AT_ONCE if slides else len(items) + 1  # each pass loads a lookup's file
+    for first in range(0, len(short_rows), at_once):
+        rows = short_rows[first : first + at_once]
         found = extract(run, "Detecting", [items[row] for row in rows], views)
         readable[rows] = found.readable
         with threadpool_limits(1):

@@ -17,6 +17,7 @@ from medsys.storage.files import environment_number
 
 _IDLE_S = 60  # workers outlive a run by this long, so a program's next call starts warm
 _DEFAULT_STALL_S = 60
+_LEAK_BYTES = 4 * 2**30
 _ONE_THREAD = dict.fromkeys(
     (
         "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS",
@@ -27,6 +28,8 @@ _ONE_THREAD = dict.fromkeys(
 
 
 def _start_worker(parent_pid: int, stall_s: float) -> None:
+    # With psutil installed, loky takes a loaded network for a leak and restarts the worker.
+    loky.process_executor._MAX_MEMORY_LEAK_SIZE = _LEAK_BYTES
     watchdog.start(parent_pid, stall_s)
 
 

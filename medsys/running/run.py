@@ -26,6 +26,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _TASKS_AHEAD_PER_WORKER = 4
+_BYTES_PER_CORE = 2**30
 
 
 class RunOptions(TypedDict, total=False):
@@ -112,14 +113,19 @@ class Run:
                     self.cache.trim_if_due()
                 yield result
 
-    def compute(self, activity: str, steps: Sequence[Callable[[], Result]]) -> list[Result]:
+    def compute(
+        self, activity: str, steps: Sequence[Callable[[], Result]], step_bytes: int = 0
+    ) -> list[Result]:
         """Run numerical steps side by side in this process, which spares copying their data.
 
         Each step has one thread, so that its result does not depend on the number of jobs.
+        Fewer run at once if each needs more memory, `step_bytes`, than a core can expect.
         """
         import scipy.linalg  # noqa: F401 - only libraries that are loaded can be limited
 
-        pool = ThreadPoolExecutor(self.jobs)
+        pool = ThreadPoolExecutor(
+            max(1, self.jobs * _BYTES_PER_CORE // max(step_bytes, _BYTES_PER_CORE))
+        )
         results = []
         try:
             with threadpool_limits(1), messages.progress(activity, len(steps)) as advance:

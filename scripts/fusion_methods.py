@@ -5,12 +5,12 @@ from functools import partial
 
 import lightgbm
 import numpy as np
-from medsys_plugins.fusion.curves.likelihood import log_odds
 
 from medsys import registry
 from medsys.data.folds import make_folds, splits
 from medsys.fitting import fit_events, score_events
 from medsys.registry import Spec
+from medsys_plugins.fusion.curves.likelihood import log_odds
 
 Scorer = Callable[[np.ndarray], np.ndarray]
 Method = Callable[[np.ndarray, np.ndarray, np.ndarray | None], Scorer]

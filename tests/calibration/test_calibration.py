@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from calibration.samples import binary, events, true_log_ratios
-from medsys_plugins.fusion.calibration import CalibrationFusion
 from scipy.special import expit, logit, softmax
 from scipy.stats import norm
 from sklearn.datasets import load_iris
@@ -17,6 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from medsys.data.folds import make_folds
+from medsys_plugins.fusion.calibration import CalibrationFusion
 
 
 def shortfall(fusion, test, truth, shown=None):

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from medsys_plugins.fusion.curves import pairwise, quadratic
-from medsys_plugins.fusion.curves.likelihood import Likelihood, log_odds
 from scipy.optimize import minimize, nnls
 from scipy.special import logsumexp
+
+from medsys_plugins.fusion.curves import pairwise, quadratic
+from medsys_plugins.fusion.curves.likelihood import Likelihood, log_odds
 
 BINS = 7
 
@@ -88,6 +89,14 @@ def test_likelihood_solver_matches_a_general_optimiser(relation):
     found = Likelihood(design, positive, offsets, relation).maximise(mean, precision, mean, 1e-12)
     np.testing.assert_allclose(found, optimum(objective, 7, 4).x, atol=1e-4)
     assert found[2] == 0
+
+
+@pytest.mark.parametrize("start", np.linspace(-7, -3, 9))
+def test_likelihood_solver_does_not_stop_on_an_overshoot(start):
+    positive = np.r_[np.arange(4000) % 19, [19] * 40][:, None] == np.arange(20)
+    likelihood = Likelihood(np.empty((4040, 20, 0)), positive, np.zeros(20), "exactly-one")
+    found = likelihood.maximise(np.zeros(20), 0.01 * np.eye(20), np.r_[np.zeros(19), start])
+    assert found[19] - found[0] == pytest.approx(np.log(40 / 211), abs=0.5)
 
 
 def test_log_odds_stay_exact_where_probabilities_round_to_one():

@@ -88,7 +88,7 @@ class Learner:
             design = np.ascontiguousarray(whole.design[:, only])
             offsets = self._offsets[:, only] - rivals
             part = Likelihood(design, self._positive[:, only], offsets, "independent")
-            own[event] = part.maximise(own[event], precision, own[event], tolerance=0.05)
+            own[event] = part.maximise(own[event], precision, own[event], tolerance=0.02)
             earlier = np.logaddexp(earlier, part.logits(own[event]) + rivals)
         return own
 

@@ -12,6 +12,7 @@ Relation = Literal["independent", "at-most-one", "exactly-one"]
 """How many events an item can show."""
 
 _MOST_STEPS = 50
+_HESSIAN_ROWS = 4000
 _NEGLIGIBLE_CURVATURE = 1e-5
 
 
@@ -70,7 +71,7 @@ class Likelihood:
     ) -> np.ndarray:
         """Return the most probable rises and biases, joined, under a Gaussian prior.
 
-        Stops after a full step that gains less than `tolerance` of the objective.
+        Stops after a step that promises less than `tolerance` of the objective, and keeps it.
         """
 
         def objective(parameters: np.ndarray) -> tuple[float, np.ndarray]:
@@ -83,13 +84,16 @@ class Likelihood:
         for _ in range(_MOST_STEPS):
             gradient, hessian = self._derivatives(chances)
             gradient += precision @ (parameters - mean)
-            step = _newton_step(gradient, hessian + precision, parameters[:size])
+            hessian += precision
+            step = _newton_step(gradient, hessian, parameters[:size])
             for length in 0.5 ** np.arange(30):
                 reached, chances = objective(parameters + length * step)
                 if reached <= value:
                     break
             parameters = parameters + length * step
-            if min(value - reached, -gradient @ step) / length <= tolerance * reached:
+            # A small gain alone proves nothing: the step may have overshot a rare event's bias.
+            promised = -gradient @ step - step @ hessian @ step / 2
+            if promised <= tolerance * reached and value - reached >= 0.75 * promised - 1e-9:
                 break
             value = reached
         return parameters
@@ -102,6 +106,8 @@ class Likelihood:
         curvature = chances * (1 - chances) if self.relation == "independent" else chances
         # Most rows are easy, and leaving them out of the Hessian does not move the optimum.
         curvature = np.where(curvature > _NEGLIGIBLE_CURVATURE, curvature, 0)
+        if events == 1 and items > _HESSIAN_ROWS:
+            curvature = _thinned(curvature)
         kept = np.flatnonzero(curvature)
         weighted = rows[kept]
         weighted *= np.sqrt(curvature.ravel()[kept])[:, None]
@@ -114,6 +120,14 @@ class Likelihood:
             expected = np.hstack([(curvature[:, None] @ self.design)[:, 0], curvature])
             hessian -= expected.T @ expected
         return gradient, hessian
+
+
+def _thinned(curvature: np.ndarray) -> np.ndarray:
+    """Gather the weight of many light rows (items, 1) on an even sample of them."""
+    unit = curvature.sum() / _HESSIAN_ROWS + _NEGLIGIBLE_CURVATURE
+    light = curvature < unit
+    units = np.cumsum(curvature * light, axis=0) // unit
+    return np.where(light, unit * np.diff(units, axis=0, prepend=0), curvature)
 
 
 def _newton_step(gradient: np.ndarray, hessian: np.ndarray, rises: np.ndarray) -> np.ndarray:

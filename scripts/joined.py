@@ -17,10 +17,9 @@ from pathlib import Path
 
 import av
 import numpy as np
+from measuring import DATA
 
 from medsys.data.tables import write_table
-
-DATA = Path(__file__).parents[2] / "shared" / "data"
 
 _EVENT_SHARE = 0.18
 _RATE_HZ = 44100

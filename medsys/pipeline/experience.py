@@ -12,6 +12,7 @@ FOOTAGE_SHARE = 0.05
 """The share of a long recording that an event is expected to take, whatever training had."""
 
 _MISS_COST = 2.0  # in false alarms, which are quickly dismissed
+_LEAST_RECALL = 2 / 3
 _KNOTS = 64
 _TAIL_LOG_ODDS = 30.0
 
@@ -71,6 +72,8 @@ def _summarise(log_odds: np.ndarray, y: np.ndarray, omitted: int, miss_cost: flo
     false_alarms = tails * (1 - FOOTAGE_SHARE) / FOOTAGE_SHARE
     # For true probabilities the best threshold is the best F-score over 1 + beta squared, which
     # is this ratio (for F1, Lipton et al. 2014).
-    threshold = max((recalls / (recalls + miss_cost + false_alarms)).max(), FOOTAGE_SHARE)
+    best = (recalls / (recalls + miss_cost + false_alarms)).max()
+    highest = expit(np.interp(-_LEAST_RECALL, -recalls, knots) + shift)
+    threshold = max(min(best, highest), FOOTAGE_SHARE)
     log_tails = np.log(np.r_[tails, tails[-1] * np.exp(-_TAIL_LOG_ODDS)])
     return levels, shift, threshold, np.r_[knots, knots[-1] + _TAIL_LOG_ODDS], log_tails

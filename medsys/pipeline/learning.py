@@ -15,7 +15,7 @@ from medsys.errors import MedsysError
 from medsys.fusing.fuser import Fuser, assess_fused
 from medsys.pipeline.corpus import Corpus
 from medsys.pipeline.detectors import Detector, fit_detector
-from medsys.pipeline.experience import Experience
+from medsys.pipeline.experience import FOOTAGE_SHARE, Experience
 from medsys.pipeline.extraction import Vectors
 from medsys.pipeline.model import Model
 from medsys.pipeline.views import View
@@ -85,7 +85,9 @@ def _fuse(
     lesson: Lesson, detectors: dict[str, Detector], scores: np.ndarray, seed: int
 ) -> tuple[Model, np.ndarray]:
     corpus, fusion = lesson.corpus, lesson.config.fusion
-    if not (estimable := (~np.isnan(scores[corpus.truth == 1])).any()):
+    # An event whose only example was held out has no score to judge.
+    judged = (~np.isnan(scores).all(axis=2) & (corpus.truth == 1)).any(axis=0)
+    if not (estimable := judged.any()):
         fusion = RAW_MEAN
         scores = np.stack([one.score(lesson.vectors) for one in detectors.values()], axis=2)
     fuser = Fuser.fit(
@@ -99,8 +101,6 @@ def _fuse(
     )
     quality = None
     if estimable and fuser.held_out is not None:
-        # An event whose only example was held out has no score to judge.
-        judged = (~np.isnan(scores).all(axis=2) & (corpus.truth == 1)).any(axis=0)
         fair = corpus.testable
         quality = assess_fused(fuser, fuser.held_out[fair], corpus.truth[fair])
         for event, own, known in zip(
@@ -112,6 +112,8 @@ def _fuse(
     lengths_s = _event_lengths_s(lesson)
     fused = fuser.score(scores) if fuser.held_out is None else fuser.held_out
     experience = Experience.of(fuser.log_odds(fused), corpus.truth, lengths_s, lesson.omitted)
+    # Its training score flatters it, and would set the threshold above any new occurrence.
+    experience.thresholds[~judged] = FOOTAGE_SHARE
     durations_s = np.nanpercentile(lengths_s, range(101))
     files = sorted({source.digest for source in corpus.sources})
     names = (lesson.config.name, fusion["name"])

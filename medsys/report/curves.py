@@ -51,7 +51,7 @@ def trade_off_charts(curves: Mapping[str, np.ndarray], styles: Mapping[str, str]
     guessing, det_guessing = (
         Line("guessing", "guide", ends, ends) for ends in np.array([[0, 1], [0.1, 0.9]])
     )
-    roc = [Line(name, style, RATES, curve[0]) for name, style, curve in named]
+    roc = [Line(name, style, np.r_[0, RATES], np.r_[0, curve[0]]) for name, style, curve in named]
     return [
         Chart(
             "ROC",

@@ -40,9 +40,12 @@ def reach_verdict(summary: Summary, decisions: Decisions, problem_count: int) ->
     few = [name for name, own in summary["events"].items() if own["positives"] < _FEW_EXAMPLES]
     own_counts = {name: decisions.counts(number) for number, name in enumerate(decisions.events)}
     failing = [name for name, own in own_counts.items() if own.misses and own.f1 < _FAILING_F1]
+    failing.sort(key=lambda name: own_counts[name].f1)
     cautions = []
     if failing and len(own_counts) > 1:
         cautions.append(f"Do not rely on it for {_some(failing)}: mistakes far outnumber finds.")
+    if summary.get("segments"):
+        cautions.append("The grade is for stretches already cut out; locating them is harder.")
     if few:
         which = "every event" if len(few) == len(summary["events"]) > 1 else _some(few)
         cautions.append(f"Figures are rough for {which}: fewer than {_FEW_EXAMPLES} test examples.")

@@ -1,4 +1,5 @@
 import csv
+import re
 import shutil
 from dataclasses import replace
 from html.parser import HTMLParser
@@ -109,7 +110,7 @@ def test_the_page_holds_everything_with_labels_as_text(evaluation, tmp_path):
     assert "No detector could score 1 of the items" in page.text
     assert {*LABELS, "maximum", "gappy", "ROC", "DET", "Configurations"} <= set(page.texts)
     for own in evaluation["events"].values():
-        assert f"{own['ap']:.3f} 0." in page.text or own["ap"] == 1
+        assert re.search(rf"{own['ap']:.3f} 0\.\d+ to [01]\.\d+ {own['auc']:.3f}", page.text)
     assert len(page.all("svg")) == (3 + 2) * (1 + len(LABELS))
     assert not page.all("img") and not page.all("script")
     assert str(evaluation.trials[0].tested.dataset.origin.parent) not in page.text

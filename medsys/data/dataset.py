@@ -114,7 +114,7 @@ def _manifest_rows(manifest: Path) -> Iterator[_Row]:
         table.seconds(name) if table.has(name) else np.full(count, np.nan)
         for name in ("start", "end")
     )
-    splits = _optional(table, "split")
+    splits = list(map(fold_name, _optional(table, "split")))
     any_split, any_fold = any(splits), any(folds)
     for row in range(count):
         start_s, end_s = (
@@ -129,12 +129,12 @@ def _manifest_rows(manifest: Path) -> Iterator[_Row]:
         if not 0 <= start_s < end_s:
             column = "start" if start_s < 0 or not table.has("end") else "end"
             raise table.error(row, column, "start must be 0 or more, and end must be after it")
-        if any_split and splits[row].lower() not in SPLITS:
+        if any_split and splits[row] not in SPLITS:
             raise table.error(row, "split", f"{splits[row]!r} is none of train, val and test")
         if any_fold and not folds[row]:
             raise table.error(row, "fold", "it is empty, while other rows have a fold")
         path = _locate(manifest.parent, paths[row])
-        split, fold = SPLITS.get(splits[row].lower(), ""), re.sub(r"[.,]0+$", "", folds[row])
+        split, fold = SPLITS.get(splits[row], ""), re.sub(r"[.,]0+$", "", folds[row])
         item = Item(path, start_s, end_s, fold_name(groups[row]), split, fold_name(fold))
         yield _Row(item, labels[row], present[row])
 
@@ -186,7 +186,7 @@ def _plain(name: str) -> str:
 def _gather(origin: Path, rows: Sequence[_Row]) -> Dataset:
     spellings: dict[str, str] = {}
     for label, _ in Counter(row.label for row in rows).most_common():
-        spellings.setdefault(_plain(label), unicodedata.normalize("NFC", label))
+        spellings.setdefault(_plain(label), " ".join(unicodedata.normalize("NFC", label).split()))
     events = sorted(label for key, label in spellings.items() if key not in ("", BACKGROUND))
     column_of = {_plain(event): column for column, event in enumerate(events)}
 

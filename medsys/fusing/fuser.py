@@ -94,6 +94,7 @@ class Fuser:
             fuser.held_out = fuser._at_prior_where_missing(held_out)
         return fuser
 
+    @archive.using("the fusion")
     def score(self, scores: np.ndarray, features: Features = None) -> np.ndarray:
         """Return fused scores (items, events). Where no detector spoke, they rank at the prior."""
         scores = np.asarray(scores, float)
@@ -109,6 +110,7 @@ class Fuser:
             [curve(own) for curve, own in zip(self.odds_curves, fused.T, strict=True)]
         )
 
+    @archive.using("the fusion")
     def probability(self, fused: np.ndarray) -> np.ndarray:
         """Return probabilities (items, events), which weigh exclusive events against each other."""
         log_odds = self.log_odds(fused)
@@ -125,6 +127,7 @@ class Fuser:
             choice[none > likeliest] = -1
         return choice
 
+    @archive.using("the fusion")
     def importances(self) -> np.ndarray | None:
         """Return each detector's weight (events, detectors), if the fusion tells."""
         shape = (len(self.events), len(self.detectors))
@@ -159,10 +162,14 @@ class Fuser:
             "rivalry": state["rivalry"] and Rivalry(**state["rivalry"]),
         }
         fuser = cls(**state | parts)
-        if {len(fuser.priors), len(fuser.thresholds), len(fuser.odds_curves)} != {
-            len(fuser.events)
-        }:
+        per_event = (fuser.priors + 0.0, fuser.thresholds + 0.0, np.empty(len(fuser.odds_curves)))
+        if {array.shape for array in per_event} != {(len(fuser.events),)}:
             raise MedsysError("its fusion is damaged: the parts differ in their number of events")
+        columns = {"label": None, "id": None, "ignore": ()} | fuser.table_columns
+        label, id, ignore = columns.values()
+        names = [*(fuser.events + fuser.detectors), label or "", id or "", *ignore]
+        if not all(isinstance(name, str) for name in names):
+            raise MedsysError("its fusion is damaged: a name is not text")
         return fuser
 
     def save(self, path: str | Path) -> None:

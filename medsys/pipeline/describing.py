@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +13,7 @@ from medsys.contracts.features import Descriptors, Feature
 from medsys.errors import MediaError, MedsysError
 from medsys.pipeline.sources import READER_VERSION, Source
 from medsys.running.watchdog import watchdog
+from medsys.storage.archive import using
 from medsys.storage.cache import Arrays, Cache, cache_key
 
 Span = tuple[float, float]
@@ -62,20 +62,6 @@ def reduce_stretch(plan: Plan, stretch: Stretch) -> Reduced:
 def merge_samples(first: np.ndarray, second: np.ndarray, quota: int) -> np.ndarray:
     both = np.concatenate([first, second])
     return both[np.argsort(both[:, 0], kind="stable")[:quota]]
-
-
-@contextmanager
-def encoding(encoder: Encoder) -> Iterator[None]:
-    """Name the encoder that cannot take its feature's descriptors."""
-    try:
-        yield
-    except (MedsysError, MemoryError):
-        raise
-    except Exception as error:
-        raise MedsysError(
-            f"{type(encoder).__name__} failed ({type(error).__name__}: {error}); "
-            "the plugin is at fault, or the model's parts do not fit together"
-        ) from error
 
 
 class _Reduction:
@@ -185,7 +171,7 @@ class _Reduction:
         for number, own in self._by_span(start_s, end_s, found):
             for view in self.views.get(feature, []):
                 encoder, summaries = self.plan.encoders[view][1], self.result.summaries[view]
-                with encoding(encoder):
+                with using(type(encoder).__name__):
                     summary, before = encoder.summarise(own), summaries.get(number)
                     summaries[number] = (
                         summary if before is None else encoder.merge(before, summary)
@@ -207,7 +193,8 @@ class _Reduction:
                     yield number, own
         for number, (low_s, high_s) in enumerate(self.stretch.spans):
             own = found.between(low_s, high_s)
-            if not own and start_s <= low_s and high_s <= end_s:
+            in_file = low_s < (self.stretch.source.declared_s or math.inf)
+            if not own and in_file and start_s <= low_s and high_s <= end_s:
                 # A span shorter than the feature's step takes the nearest descriptors.
                 gaps_s = np.abs(found.times_s - (low_s + high_s) / 2)
                 nearest_s = found.times_s[gaps_s.argmin()]

@@ -62,7 +62,13 @@ class ClusterWorkers:
                 raise MedsysError(f"the cluster lacks a package that is needed: {error}") from None
 
     def close(self, *, abandon: bool) -> None:
-        self._client.close()
+        # If the scheduler is gone, dask logs the traceback of its cancelled reconnection.
+        dask_log = logging.getLogger("distributed.client")
+        before, dask_log.disabled = dask_log.disabled, abandon
+        try:
+            self._client.close()
+        finally:
+            dask_log.disabled = before
 
     @contextmanager
     def _connected(self) -> Iterator[None]:

@@ -22,6 +22,7 @@ class Watchdog:
     def start(self, parent_pid: int, patience_s: float) -> None:
         self._patience_s = patience_s
         self._nowhere = os.open(os.devnull, os.O_WRONLY)
+        faulthandler.disable()  # a crash is reported by its file's name, not by a traceback
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C
         threading.Thread(target=_exit_with, args=(parent_pid,), daemon=True).start()
 

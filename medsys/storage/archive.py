@@ -1,5 +1,6 @@
 """The file that holds a model or a fusion: one zip of JSON and .npy arrays."""
 
+import hashlib
 import json
 import math
 import zipfile
@@ -33,12 +34,19 @@ def save(path: str | Path, kind: str, content: Any) -> None:
     tree = state.flatten(content, keep_array)
     if sum(array.nbytes for _, array in arrays.values()) > MAX_BYTES:
         raise MedsysError(f"{path}: a {kind} may hold at most {MAX_BYTES // 2**30} GB")
-    header = {"kind": kind, "format_version": FORMAT_VERSION, "content": tree}
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(_CONTENTS), json.dumps(header))
         for name, array in arrays.values():
             with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
+        header = {"kind": kind, "format_version": FORMAT_VERSION, "content": tree}
+        header["checksum"] = checksum(tree, archive)
+        archive.writestr(zipfile.ZipInfo(_CONTENTS), json.dumps(header))
+
+
+def checksum(tree: Any, archive: zipfile.ZipFile) -> str:
+    """Tie the members to each other; the zip's own checksums cover each of them alone."""
+    arrays = {one.filename: one.CRC for one in archive.infolist() if one.filename.endswith(".npy")}
+    return hashlib.sha256(json.dumps([tree, sorted(arrays.items())]).encode()).hexdigest()
 
 
 def load(path: str | Path, kind: str) -> Any:
@@ -67,7 +75,10 @@ def load(path: str | Path, kind: str) -> Any:
                 arrays[name] = _read_array(archive, name)
             return arrays[name]
 
-        return state.restore(header["content"], fetch_array)
+        content = state.restore(header["content"], fetch_array)
+        if header["checksum"] != checksum(header["content"], archive):
+            raise MedsysError("it was changed after it was written, so its parts may not fit")
+        return content
 
 
 @contextmanager
@@ -82,6 +93,20 @@ def reading(path: str | Path, kind: str) -> Iterator[None]:
     except Exception as error:
         raise MedsysError(
             f"{path}: not a medsys {kind}, or a damaged one ({error!s:.200})"
+        ) from error
+
+
+@contextmanager
+def using(part: str) -> Iterator[None]:
+    """Give one clear error if a fitted part fails on input of the kind that it was fitted to."""
+    try:
+        yield
+    except (MedsysError, MemoryError, OSError):
+        raise
+    except Exception as error:
+        raise MedsysError(
+            f"{part} failed ({type(error).__name__}: {error!s:.200}); "
+            "a plugin is at fault, or the parts in the saved file do not fit together"
         ) from error
 
 

@@ -20,6 +20,10 @@ def nearest(
     """Return the index of each point's nearest centre, among all of them if there are no groups."""
     if groups is None or starts is None:
         return nearest_few(points, centres, 1)[:, 0]
+    # Compiled code checks no bounds, and these arrays may come from a file.
+    inside = starts.min() >= 0 and starts.max() <= len(centres)
+    if not inside or groups.max(initial=0) + 2 > len(starts) or points.shape[1] != centres.shape[1]:
+        raise ValueError("the centres do not fit the points or their groups")
     return _nearest_in_groups(points, centres, _half_squares(centres), groups, starts)
 
 

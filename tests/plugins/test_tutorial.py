@@ -21,8 +21,9 @@ COMMANDS = "".join(text for kind, text in BLOCKS if kind == "sh").replace("\\\n"
 
 def install(package, target):
     uv = shutil.which("uv")
-    pip = [uv, "pip", "install", "--python", sys.executable] if uv else None
-    pip = pip or [sys.executable, "-m", "pip", "install"]
+    # Without copying, editing an installed file would edit uv's cache through a hard link.
+    by_uv = [uv, "pip", "install", "--link-mode", "copy", "--python", sys.executable]
+    pip = by_uv if uv else [sys.executable, "-m", "pip", "install"]
     subprocess.run([*pip, "--quiet", "--no-deps", "--target", target, package], check=True)
 
 

@@ -54,7 +54,8 @@ def ranking(args, work):
             label_of = {file.digest: labels[file.path] for file in files}
             chosen = np.random.default_rng(0).permutation(len(files))[: args.examples]
             results = [simulate(finder, label_of, files[number].digest) for number in chosen]
-        figures = " | ".join(f"{value:.3f}" for value in np.nanmean(results, axis=0))
+        means = np.ma.masked_invalid(results).mean(axis=0)  # marking may leave none to find
+        figures = " | ".join("-" if mean is np.ma.masked else f"{mean:.3f}" for mean in means)
         print(f"| {name} | {len(files)} | {len(results)} | {figures} |", flush=True)
 
 

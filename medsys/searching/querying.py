@@ -67,12 +67,13 @@ def search(
     with Store(index) as store:
         with Run(**options) as run:
             examples = describe(run, store.layout, wanted + unwanted)
-        ranked = Finder(store).rank(examples, np.arange(len(examples)) < len(wanted), top)
-        rows = [
-            Hit(str(file.path), moment.start_s, moment.end_s, round(score, 6))
-            for moment, score in ranked
-            for file in store.copies(moment.digest)
-        ]
+        right = np.arange(len(examples)) < len(wanted)
+        with store.database.transaction():
+            rows = [
+                Hit(str(file.path), moment.start_s, moment.end_s, round(score, 6))
+                for moment, score in Finder(store).rank(examples, right, top)
+                for file in store.copies(moment.digest)
+            ]
     if not rows:
         log.warning("nothing in %s has the kind of picture, motion or sound of the example", index)
     return Hits(rows[:top], run.problems)

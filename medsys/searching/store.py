@@ -69,7 +69,9 @@ class Store:
 
     def copies(self, digest: str) -> list[File]:
         """Return the files with this content that are there now, or else the latest known."""
-        known = self.files("digest = ?", digest)
+        with self.database.transaction():
+            if not (known := self.files("digest = ?", digest)):
+                raise ValueError("a content has no file")
         return [file for file in known if os.path.exists(file.path)] or known[-1:]  # noqa: PTH110
 
     def windows(self, ids: Sequence[int] | np.ndarray) -> tuple[np.ndarray, np.ndarray]:

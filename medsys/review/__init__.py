@@ -1,0 +1,1 @@
+"""The local page on which to search an index, mark the hits and export the marks."""

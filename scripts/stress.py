@@ -7,12 +7,14 @@ import argparse
 import logging
 import os
 import signal
+import subprocess
 import sys
 import tempfile
 import time
 import traceback
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -21,6 +23,8 @@ import numpy as np
 import medsys
 from medsys.config import load_config, presets
 from medsys.fusing.fuser import Fuser
+from medsys.searching.indexing import index
+from medsys.searching.querying import search
 from medsys.storage.cache import Cache
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
@@ -91,44 +95,65 @@ def fusion_trials(folder: Path, rounds: int, random: np.random.Generator) -> Tri
 
 def kill_trials(folder: Path, rounds: int, random: np.random.Generator) -> Trials:
     """Stop each command at random moments of a cold run, then let a rerun finish."""
-    clips, config, model = folder / "clips", folder / "config.toml", folder / "train"
-    commands = {
-        "train": ("train", clips, "--config", config),
-        "detect": ("detect", model, clips),
-    }
-    for name, command in commands.items():
-        output, cache = folder / name, Cache(folder / f"{name}-cache")
-        arguments = (*command, "-o", output, "--cache", cache.folder, "--jobs", 2, "--quiet")
+    clips, config = folder / "clips", folder / "config.toml"
+    index(clips / "bounce-beep", folder / "older.index", config=config, jobs=1)
+
+    def hits(path: Path) -> list:
+        return list(search(path, clips / "bounce-beep/0.mp4", top=100, jobs=1))
+
+    commands = (
+        Command(("train", clips, "--config", config), folder / "train"),
+        Command(("detect", folder / "train", clips), folder / "detect"),
+        Command(("index", clips), folder / "index", (folder / "older.index").read_bytes(), hits),
+    )
+    for command in commands:
         started = time.monotonic()
-        assert harness.run(*arguments)[0] == 0
-        length_s, right = time.monotonic() - started, output.read_bytes()
+        assert harness.finish(command.start_afresh())[0] == 0
+        length_s, right = time.monotonic() - started, command.read(command.output)
         for number in range(rounds):
             stop = (signal.SIGKILL, signal.SIGINT, signal.SIGKILL, signal.SIGTERM)[number % 4]
             delay_s = random.uniform(0.1, 0.95) * length_s
-            trial = partial(_stop, arguments, stop, delay_s, output, right, cache)
-            yield f"{name}, {stop.name}", trial
+            yield f"{command.words[0]}, {stop.name}", partial(command.stop, stop, delay_s, right)
 
 
-def _stop(
-    arguments: tuple, stop: signal.Signals, delay_s: float, output: Path, right: bytes, cache: Cache
-) -> str:
-    cache.clear()
-    output.write_bytes(b"older")
-    process = harness.start(*arguments)
-    time.sleep(delay_s)
-    if process.poll() is not None:
-        assert harness.finish(process)[0] == 0
-        return "had finished"
-    workers, stopped = harness.family(process), time.monotonic()
-    (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
-    harness.finish(process)
-    harness.wait_until(lambda: not harness.alive(workers))
-    late = stop == signal.SIGINT and time.monotonic() - stopped > 2
-    assert output.read_bytes() in (b"older", right), "the output is corrupt"
-    assert all(cache.get(path.stem) for path in cache.files() if path.name[0] != ".")
-    assert harness.run(*arguments)[0] == 0
-    assert output.read_bytes() == right, "the rerun gave another result"
-    return "survived, but took over 2 s" if late else "survived"
+@dataclass
+class Command:
+    words: tuple
+    output: Path
+    older: bytes = b"older"
+    read: Callable[[Path], object] = Path.read_bytes
+
+    @property
+    def cache(self) -> Cache:
+        return Cache(self.output.with_suffix(".cache"))
+
+    def start(self) -> subprocess.Popen:
+        options = ("-o", self.output, "--cache", self.cache.folder, "--jobs", 2, "--quiet")
+        return harness.start(*self.words, *options)
+
+    def start_afresh(self) -> subprocess.Popen:
+        self.cache.clear()
+        self.output.write_bytes(self.older)
+        return self.start()
+
+    def stop(self, how: signal.Signals, delay_s: float, right: object) -> str:
+        process = self.start_afresh()
+        time.sleep(delay_s)
+        if process.poll() is not None:
+            assert harness.finish(process)[0] == 0
+            return "had finished"
+        workers, stopped = harness.family(process), time.monotonic()
+        (os.killpg if how == signal.SIGINT else os.kill)(process.pid, how)
+        harness.finish(process)
+        harness.wait_until(lambda: not harness.alive(workers))
+        late = how == signal.SIGINT and time.monotonic() - stopped > 2
+        left = self.read(self.output)
+        # An index grows file by file, so it need only be searchable.
+        assert left in (self.older, right) or (self.words[0] == "index" and left), "corrupt output"
+        assert all(self.cache.get(path.stem) for path in self.cache.files() if path.name[0] != ".")
+        assert harness.finish(self.start())[0] == 0
+        assert self.read(self.output) == right, "the rerun gave another result"
+        return "survived, but took over 2 s" if late else "survived"
 
 
 def main() -> int:
@@ -155,7 +180,7 @@ def main() -> int:
                     result = trial()
                 except Exception as error:
                     result, place = "FAILED", traceback.extract_tb(error.__traceback__)[-1]
-                    failures[f"{heading}: {place.name}: {error!r:.300}"] += 1
+                    failures[f"{heading}: {place.name}: {error!r:.600}"] += 1
                 counts.setdefault(heading, Counter())[result] += 1
     for heading, own in counts.items():
         print(f"{heading}: {own.total()} tried;", ", ".join(f"{n} {r}" for r, n in own.items()))

@@ -3,6 +3,7 @@
 import io
 import struct
 import sys
+import zipfile
 import zlib
 
 import pytest
@@ -41,3 +42,17 @@ def test_a_huge_file_given_as_a_config_is_not_read(tmp_path):
     status, _, messages = run("train", tmp_path, *options, limits=CAPS)
     assert status == 1
     assert "at most 1,000,000 characters" in messages
+
+
+def test_huge_archives_and_tables_are_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "model", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("medsys.json", bytes(2**20))
+    data = bytearray((tmp_path / "model").read_bytes())
+    struct.pack_into("<I", data, data.rindex(b"PK\x01\x02") + 24, 2**31)  # the size it claims
+    (tmp_path / "model").write_bytes(data)
+    status, _, messages = run("inspect", tmp_path / "model", limits=CAPS)
+    assert (status, "would expand to 2,048 MB" in messages) == (1, True)
+
+    (tmp_path / "wide.csv").write_text("label" + ",x" * 10**6 + "\n1" + ",0" * 10**6)
+    status, _, messages = run("fuse", "compare", tmp_path / "wide.csv", limits=CAPS)
+    assert (status, "100,000 columns" in messages) == (1, True), messages

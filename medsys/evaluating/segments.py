@@ -33,15 +33,17 @@ def measure_segments(
         model, tested = trial.model, set(trial.tested.dataset.items)
         rules, ends_s = Rules.of(model), {}
         distinct = {one.digest: one for one in trial.tested.sources if one.declared_s != 0}
-        for one in scan(run, model, list(distinct.values()), model.needed):
-            content = one.source.digest
-            borders_s, owned = _ownership(files[content], tested, one.duration_s)
-            duration_s += float(np.diff(borders_s) @ owned)
+        owned = {one: _tested_spans(files[content], tested) for content, one in distinct.items()}
+        margin_s = 2 * max(float(model.durations_s[90]), 1.0)
+        wanted = {one: np.add(own, [-margin_s, margin_s]).tolist() for one, own in owned.items()}
+        for one in scan(run, model, list(owned), model.needed, wanted):
+            content, spans_s = one.source.digest, owned[one.source]
+            duration_s += float(np.diff(np.minimum(spans_s, one.duration_s)).sum())
             ends_s[content] = one.duration_s
             found += [
                 Segment(content, row.event, row.start, row.end, row.score)
                 for row in rules.apply(one)
-                if owned[np.searchsorted(borders_s[1:-1], (row.start + row.end) / 2)]
+                if np.searchsorted(spans_s.ravel(), (row.start + row.end) / 2) % 2
             ]
         for row, event in np.argwhere(trial.tested.truth == 1):
             content, item = trial.tested.sources[row].digest, trial.tested.dataset.items[row]
@@ -52,11 +54,10 @@ def measure_segments(
     return {"segments": summary | {"complete": complete}}
 
 
-def _ownership(
-    items: Sequence[Item], tested: set[Item], duration_s: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Cut a file halfway between its items; return the borders, and which parts are tested."""
+def _tested_spans(items: Sequence[Item], tested: set[Item]) -> np.ndarray:
+    """Cut a file halfway between its items, and return the tested parts (spans, 2) in order."""
     items = sorted(items, key=lambda item: item.start_s)
-    starts_s, ends_s = np.minimum(spans_of(items), duration_s).T
+    starts_s, ends_s = spans_of(items).T
     halfway_s = (np.minimum(np.maximum.accumulate(ends_s[:-1]), starts_s[1:]) + starts_s[1:]) / 2
-    return np.r_[0, halfway_s, duration_s], np.array([item in tested for item in items])
+    changes = np.diff([False, *(item in tested for item in items), False])
+    return np.r_[0, halfway_s, np.inf][changes].reshape(-1, 2)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from medsys.pipeline.background import Background
+from medsys.pipeline.corpus import Corpus
 from medsys.pipeline.learning import Lesson, fit_detectors
 from medsys.running.run import Run
 
@@ -17,27 +18,34 @@ _HARD_SHARE = 0.2
 
 def choose_background(run: Run, lesson: Lesson) -> Lesson:
     """Leave out the unlabelled stretches that look like events, and all but the hardest spares."""
-    items, truth = lesson.corpus.dataset.items, lesson.corpus.truth
-    doubtful = np.array([isinstance(one, Background) and not one.certain for one in items])
-    spare = lesson.corpus.spare
+    doubtful, spare = _doubtful(lesson.corpus), lesson.corpus.spare
     if not (doubtful.any() or spare.any()):
         return lesson
     detectors, held_out, _ = fit_detectors(run, lesson.select(~spare))
     raw = np.stack([one.score(lesson.vectors) for one in detectors.values()], axis=2)
     # The only example of an event has no held-out score, and keeps its training score.
     raw[~spare] = np.where(np.isnan(held_out), raw[~spare], held_out)
-    likeness = _likeness(np.ma.masked_invalid(raw).mean(axis=2), truth)
+    likeness = _likeness(np.ma.masked_invalid(raw).mean(axis=2), lesson.corpus.truth)
 
     hits = _highest(likeness, doubtful, _MOST_DOUBTED) & (likeness > 0.5)
     hard = _highest(likeness, spare, _HARD_SHARE)
-    if hits.any():
+    return replace(lesson.select(~hits & (~spare | hard)), omitted=int((spare & ~hard).sum()))
+
+
+def report_doubts(offered: Corpus, chosen: Corpus) -> None:
+    before, after = _doubtful(offered).sum(), _doubtful(chosen).sum()
+    if after < before:
         log.info(
             "%d of %d unlabelled stretches look like events, and are not used as background; "
             "if every event is labelled, give --complete.",
-            hits.sum(),
-            doubtful.sum(),
+            before - after,
+            before,
         )
-    return replace(lesson.select(~hits & (~spare | hard)), omitted=int((spare & ~hard).sum()))
+
+
+def _doubtful(corpus: Corpus) -> np.ndarray:
+    items = corpus.dataset.items
+    return np.array([isinstance(item, Background) and not item.certain for item in items], bool)
 
 
 def _likeness(scores: np.ma.MaskedArray, truth: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Runs a model's detectors over files: short ones whole, long ones window by window."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -91,22 +91,34 @@ def judge(
     return Verdicts(readable, scores, fused, probabilities)
 
 
-def scan(run: Run, model: Model, sources: Sequence[Source], names: Sequence[str]) -> Iterator[Scan]:
-    """Yield the windows of each readable file, in no fixed order. Finished files are cached."""
+def scan(
+    run: Run,
+    model: Model,
+    sources: Sequence[Source],
+    names: Sequence[str],
+    wanted: Mapping[Source, Sequence[Span]] | None = None,
+) -> Iterator[Scan]:
+    """Yield the windows of each readable file, in no fixed order. Finished files are cached.
+
+    Given `wanted`, the parts of a file that are far from those spans may be left out.
+    """
     if not sources:
         return
     views = model.views(names)
     windowing = Windowing.like(model.durations_s)
     detectors = [digest(model.detectors[name].to_state()) for name in names]
     facts = (READER_VERSION, [view.key for view in views], detectors, list(model.detectors), names)
-    keys = {source: cache_key("scan", source.digest, windowing, facts) for source in sources}
+    keys = {
+        source: cache_key("scan", source.digest, windowing, facts, wanted and wanted[source])
+        for source in sources
+    }
     waiting = []
     for source in sources:
         if stored := run.cache.get(keys[source]):
             yield Scan(source, **stored)
         else:
             waiting.append(source)
-    for source, blocks in slide(run, "Detecting", waiting, views, windowing):
+    for source, blocks in slide(run, "Detecting", waiting, views, windowing, wanted):
         spans_s, scores = [np.empty((0, 2))], [model.detector_scores(Vectors(0), [])]
         with threadpool_limits(1):
             for block in blocks:

@@ -15,7 +15,7 @@ from medsys.pipeline.duplicates import warn_of_near_duplicates
 from medsys.pipeline.encoding import encode
 from medsys.pipeline.extraction import Vectors
 from medsys.pipeline.learning import Lesson, learn, report_unused
-from medsys.pipeline.mining import choose_background
+from medsys.pipeline.mining import choose_background, report_doubts
 from medsys.pipeline.model import Model
 from medsys.pipeline.savable import check_savable
 from medsys.pipeline.views import decodes
@@ -65,6 +65,7 @@ def train(
         lesson = Lesson(chosen, encoded.views[0], corpus, vectors, encoded.durations_s[rows])
         lesson = choose_background(run, lesson)
         learned = learn(run, lesson)
+    report_doubts(corpus, lesson.corpus)
     report_unused(chosen, [learned.model])
     warn_of_few_groups(corpus)
     given = lesson.select(~lesson.corpus.drawn)

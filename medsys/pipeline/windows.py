@@ -1,15 +1,15 @@
 """Vectors for the sliding windows of long files, merged from slices as the workers make them."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from itertools import groupby
 
 import numpy as np
 
+from medsys.contracts.encoders import Encoder
 from medsys.contracts.features import SLICE_S
-from medsys.pipeline.describing import Reduced, Stretch
+from medsys.pipeline.describing import Reduced, Span, Stretch
 from medsys.pipeline.extraction import Vectors, make_plan, reduce_all
 from medsys.pipeline.sources import Source
 from medsys.pipeline.views import View
@@ -49,11 +49,17 @@ class Block:
 
 
 def slide(
-    run: Run, activity: str, sources: Sequence[Source], views: Iterable[View], windowing: Windowing
+    run: Run,
+    activity: str,
+    sources: Sequence[Source],
+    views: Iterable[View],
+    windowing: Windowing,
+    wanted: Mapping[Source, Sequence[Span]] | None = None,
 ) -> Iterator[tuple[Source, Iterator[Block]]]:
     """Yield each file with its blocks of windows, which must be used before the next file.
 
-    A file shorter than a window gives one window, and an unreadable file none.
+    A file shorter than a window gives one window, and an unreadable file none. Given `wanted`,
+    only the windows within those spans are sure to be there, and whole.
     """
     distinct = list({view.key: view for view in views if view.decodes}.values())
     plan = make_plan(run, distinct, sources, {})
@@ -61,6 +67,7 @@ def slide(
         Stretch(source, start_s, end_s, slice_s=windowing.step_s)
         for source in sources
         for start_s, end_s in source.stretches()
+        if wanted is None or any(low < end_s and start_s < high for low, high in wanted[source])
     ]
     results = reduce_all(run, activity, plan, stretches)
     for source, parts in groupby(results, key=lambda pair: pair[0].source):
@@ -108,7 +115,34 @@ def _blocks(
 def _merge(slices: dict[View, dict[int, np.ndarray]], windows: list[tuple[int, int]]) -> Vectors:
     vectors = Vectors(len(windows))
     for view, own in slices.items():
+        merger = _Merger(view.encoder, own)
         for row, window in enumerate(windows):
-            if summaries := [own[step] for step in range(*window) if step in own]:
-                vectors.put(view, row, view.encoder.finish(reduce(view.encoder.merge, summaries)))
+            if (summary := merger.window(*window)) is not None:
+                vectors.put(view, row, view.encoder.finish(summary))
     return vectors
+
+
+class _Merger:
+    """Merges a window of any length in about three steps (van Herk 1992).
+
+    Each window is cut at the multiple of its length that it holds. Its neighbours are cut there
+    too, and share the running merges to either side.
+    """
+
+    def __init__(self, encoder: Encoder, slices: dict[int, np.ndarray]) -> None:
+        self._encoder, self._slices = encoder, slices
+        self._sides: dict[int, tuple[list[np.ndarray | None], list[np.ndarray | None]]] = {}
+
+    def window(self, first: int, end: int) -> np.ndarray | None:
+        cut = first + -first % (end - first)
+        before, after = self._sides.setdefault(cut, ([None], [None]))
+        while len(before) <= cut - first:
+            before.append(self._join(self._slices.get(cut - len(before)), before[-1]))
+        while len(after) <= end - cut:
+            after.append(self._join(after[-1], self._slices.get(cut + len(after) - 1)))
+        return self._join(before[cut - first], after[end - cut])
+
+    def _join(self, first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:
+        if first is None or second is None:
+            return second if first is None else first
+        return self._encoder.merge(first, second)

@@ -1,0 +1,20 @@
+import numpy as np
+from locating.footage import regular, write_sound
+
+from medsys.pipeline.extraction import extract
+from medsys.pipeline.sources import open_media
+from medsys.pipeline.windows import Windowing, slide
+from medsys.running.run import Run
+
+
+def test_windows_equal_the_same_spans_read_one_by_one(model, tmp_path):
+    [view] = model.views(model.detectors)
+    with Run(jobs=1) as run:
+        [source] = open_media(run, write_sound(tmp_path / "a.wav", 70, regular(5)))
+        sliding = slide(run, "", [source], [view], Windowing(0.5, (1, 4, 13)))
+        blocks = [block for _, own in sliding for block in own]
+        spans_s = np.concatenate([block.spans_s for block in blocks])
+        direct = extract(run, "", [(source, tuple(span)) for span in spans_s.tolist()], [view])
+    assert len(spans_s) == 140 + 137 + 128
+    merged = np.concatenate([block.vectors[view.key] for block in blocks])
+    np.testing.assert_allclose(merged, direct.vectors[view.key], rtol=1e-3, atol=1e-4)

@@ -6,6 +6,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 from typer.testing import CliRunner
@@ -37,6 +38,13 @@ def test_the_page_shows_the_package_as_it_is_and_each_part_is_short():
         assert len(FILES[f"{name}.py"].splitlines()) < 30
 
 
+def test_the_package_passes_its_own_test(known, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "plugins/example")
+    known.add_module(import_module("medsys_example"), "medsys-example")
+    tests = runpy.run_path(str(ROOT / "plugins/example/tests/test_contracts.py"))
+    tests["test_the_parts_keep_their_contracts"]()
+
+
 def test_from_one_file_to_an_installed_package(tmp_path, clips, python, known, monkeypatch):
     shutil.copytree(clips, tmp_path / "clips")
     for name, text in FILES.items():
@@ -56,7 +64,6 @@ def test_from_one_file_to_an_installed_package(tmp_path, clips, python, known, m
     assert (tmp_path / "stock.medsys").exists()
 
     install(shutil.copytree(ROOT / "plugins/example", tmp_path / "example"), tmp_path / "site")
-    python("-m", "pytest", "-p", "no:cacheprovider", "example/tests")
     broken = tmp_path / "site" / "broken-1.dist-info"
     broken.mkdir()
     (broken / "METADATA").write_text("Name: broken\nVersion: 1\n")

@@ -6,6 +6,7 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
+from scipy.io import wavfile
 from sklearn.metrics import average_precision_score, confusion_matrix, roc_auc_score
 from typer.testing import CliRunner
 
@@ -145,6 +146,21 @@ def test_a_model_is_reported_with_thumbnails_from_the_command_line(tmp_path):
     page = Page(tmp_path / "report.html")
     assert len({image["src"] for image in page.all("img")}) == 4
     assert "<i>.mp4 was skipped" in page.text
+
+
+def test_intervals_are_named_by_their_times_and_located(tmp_path):
+    random, rows = np.random.default_rng(0), ["path,label,start,end,split"]
+    for number, split in enumerate(["train"] * 3 + ["test"]):
+        samples = random.normal(0, 0.02, 30 * 8000).astype(np.float32)
+        for start_s in (4, 14, 24):
+            samples[start_s * 8000 : (start_s + 2) * 8000] += 0.3 * np.sin(np.arange(16000))
+            rows.append(f"{number}.wav,beep,{start_s},{start_s + 2},{split}")
+        wavfile.write(tmp_path / f"{number}.wav", 8000, samples)
+    (tmp_path / "data.csv").write_text("\n".join(rows))
+    config = {"detectors": {"sound": {"feature": "log-mel"}}, "fusion": "mean"}
+    page = report(medsys.evaluate(tmp_path / "data.csv", config, jobs=1), tmp_path)
+    assert "3.wav@14-16" in page.texts and page.all("img")
+    assert "located 100% of the occurrences" in page.text and "--complete" in page.texts
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")

@@ -265,7 +265,7 @@ def _annotations(cls: type) -> dict[str, Any]:
 def _validator(cls: type, key: str) -> Any:
     import pydantic
 
-    wrapped: Any = tuple[_annotations(cls).get(key, Any)]  # type: ignore[misc,valid-type]
+    wrapped: Any = tuple[_annotations(cls).get(key, Any)]  # type: ignore[misc]
     return pydantic.TypeAdapter(wrapped, config={"arbitrary_types_allowed": True})
 
 

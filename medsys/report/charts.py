@@ -76,6 +76,7 @@ class Chart:
         kept = np.unique(np.linspace(0, len(line.x) - 1, _MOST_POINTS).round().astype(int))
         points = np.column_stack([self.x.place(line.x[kept]), _SIDE - self.y.place(line.y[kept])])
         points = points.round(1)
+        points = points[np.diff(points, axis=0, prepend=np.nan).any(axis=1)]  # no repeats
         needed = np.ones(len(points), bool)
         needed[1:-1] = (points[:-2] != points[2:]).all(axis=1)  # not inside a straight run
         return " ".join(f"{x:g},{y:g}" for x, y in points[needed].tolist())

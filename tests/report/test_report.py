@@ -95,6 +95,8 @@ def test_points_lie_where_the_axes_say():
     chart = Chart("", "", Axis.of_rates(""), Axis.around("", [np.array([-2.0, 2.0])]), [])
     line = Line("", "", np.array([0, 0.25, 0.5, 1]), np.array([-2, 1, 1, 1]))
     assert chart.points(line) == "0,200 50,50 200,50"
+    clipped = Line("", "", np.array([-2, -1, 0, 1]), np.array([2, -2, -2, -2]))
+    assert chart.points(clipped) == "0,0 0,200 200,200"  # a repeated corner is still a corner
     assert chart.y.marks == [(0, "-2"), (100, "0"), (200, "2")]
     assert len(Axis.around("", [np.zeros(2)]).marks) >= 2
 

@@ -1,12 +1,13 @@
 """Measures `detect --segments` on recordings joined from held-out clips; see docs/locate.md.
 
-    python scripts/measure_locating.py sounds fights memory
+    python scripts/measure_locating.py sounds fights sound-memory
 
 Fold 1 is where the method was developed, so it is not among the folds reported by default.
 """
 
 import argparse
 import logging
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -40,11 +41,14 @@ class Bench:
     def sounds(self, fold: int) -> Iterator[Case]:
         for other_half in (False, True):  # so that each class is an event once
             seen, unseen = _split(read_clips(self.data, "esc10", other_half=other_half), fold)
-            model, plain = self.train(seen), join(unseen, self.folder / "plain", seed=fold)
-            yield "sounds", model, plain
-            varied = join(unseen, self.folder / "varied", seed=fold, varied=True)
-            yield "sounds, long and close", model, varied
-            yield "sounds, no background taught", self.train([c for c in seen if c.event]), plain
+            yield "sounds", self.train(seen), join(unseen, self.folder / "plain", seed=fold)
+
+    def harder(self, fold: int) -> Iterator[Case]:
+        seen, unseen = _split(read_clips(self.data, "esc10"), fold)
+        varied = join(unseen, self.folder / "varied", seed=fold, varied=True)
+        yield "sounds, long and close", self.train(seen), varied
+        plain = join(unseen, self.folder / "plain", seed=fold)
+        yield "sounds, no background taught", self.train([c for c in seen if c.event]), plain
 
     def intervals(self, fold: int) -> Iterator[Case]:
         seen, unseen = _split(read_clips(self.data, "esc10"), fold)
@@ -92,7 +96,8 @@ def _split(clips: Sequence[Clip], fold: int) -> tuple[list[Clip], list[Clip]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("parts", nargs="+", choices=["sounds", "intervals", "fights", "memory"])
+    parts = ["sounds", "harder", "intervals", "fights", "sound-memory", "video-memory"]
+    parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--folds", type=int, nargs="+", default=[2, 3, 4, 5])
     parser.add_argument("--config", default="default")
     parser.add_argument("--jobs", type=int)
@@ -102,9 +107,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(asked.data, Path(folder), asked.config, asked.jobs)
         for part in asked.parts:
-            if part == "memory":
-                bench.memory("esc10")
-                bench.memory("fights")
+            if part.endswith("memory"):
+                bench.memory("esc10" if part == "sound-memory" else "fights")
                 continue
             results: dict[tuple[str, str], list[list[float]]] = {}
             for fold in asked.folds:
@@ -112,6 +116,7 @@ def main() -> None:
                     for rule, how in RULES.items():
                         measured = bench.measure(model, joined, how)
                         results.setdefault((name, rule), []).append(measured)
+                        print(fold, name, rule, np.round(measured, 3), file=sys.stderr)
             print(_HEADING)
             for (name, rule), rows in results.items():
                 *rates, per_hour = np.mean(rows, axis=0)

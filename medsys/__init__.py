@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from medsys.registry import create as create
     from medsys.registry import hookimpl as hookimpl
     from medsys.registry import use_plugin as use_plugin
+    from medsys.report import write_report as write_report
     from medsys.scoring.detections import score_detections as score_detections
     from medsys.scoring.nist import score_nist as score_nist
 
@@ -52,6 +53,7 @@ _EXPORTS = {
     "fusing.tasks": ["apply_fusion", "compare_on_table", "train_fusion"],
     "scoring.detections": ["score_detections"],
     "scoring.nist": ["score_nist"],
+    "report": ["write_report"],
     "registry": ["create", "hookimpl", "use_plugin"],
 }
 __all__ = [name for names in _EXPORTS.values() for name in names]

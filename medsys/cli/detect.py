@@ -58,7 +58,7 @@ def detect(
 ) -> None:
     """Run a model on new files."""
     o.start(quiet, plugin)
-    from medsys.storage.files import check_outputs
+    from medsys.data.outputs import check_outputs
 
     how: dict[str, Any] = {"top": top, "thresholds": thresholds or (), "jobs": jobs}
     how |= {"cache": cache, "device": device, "scheduler": scheduler}
@@ -102,7 +102,7 @@ def features(
 ) -> None:
     """Write each file's vectors, one matrix per view."""
     o.start(quiet, plugin)
-    from medsys.storage.files import check_outputs
+    from medsys.data.outputs import check_outputs
 
     check_outputs([output], [model, *media])
     found = medsys.features(

@@ -41,7 +41,7 @@ def evaluate(
     o.start(quiet, plugin)
     from medsys.cli.models import print_evaluation
     from medsys.cli.summaries import print_json
-    from medsys.storage.files import check_outputs
+    from medsys.data.outputs import check_outputs
 
     check_outputs([scores, report], [data, model])
     result = medsys.evaluate(

@@ -28,8 +28,8 @@ def index(
 ) -> None:
     """Make files searchable by example. Run it again to add new and changed files."""
     o.start(quiet, plugin)
+    from medsys.data.outputs import check_outputs
     from medsys.searching import indexing
-    from medsys.storage.files import check_outputs
 
     check_outputs([output], [model, *media])
     done = indexing.index(
@@ -44,7 +44,7 @@ def index(
         scheduler=scheduler,
     )
     messages.log.info(
-        "%d files read, %d known already. %s holds %d files (%.2f hours); try `medsys serve` on it.",
+        "%d files read, %d known already. %s holds %d files (%.2f hours).",
         *(done.read, done.known, output, done.files, done.hours),
     )
     o.finish(done.problems)
@@ -68,8 +68,8 @@ def search(
 ) -> None:
     """List the moments of an index that are most like some examples."""
     o.start(quiet, plugin)
+    from medsys.data.outputs import check_outputs
     from medsys.searching import querying
-    from medsys.storage.files import check_outputs
 
     check_outputs([output], [index, *map(Path, [*like, *(unlike or ())])])
     hits = querying.search(

@@ -27,7 +27,7 @@ def train(
     """Learn to detect the events in labelled clips, sounds or photos."""
     o.start(quiet, plugin)
     from medsys.cli.models import print_model
-    from medsys.storage.files import check_outputs
+    from medsys.data.outputs import check_outputs
 
     check_outputs([output], [data])
     model = medsys.train(

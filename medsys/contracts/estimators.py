@@ -44,6 +44,8 @@ class Fusion(BaseEstimator, ABC):
     - `held_out_scores_` (items, events): out-of-fold fused scores of the training items, which
       spares medsys a cross-validation.
     - `curve(detector, event)`: the arrays (raw score, contribution) of a learned calibration.
+
+    One that scores a batch as a whole, so that a score depends on the others, sets `transductive`.
     """
 
     version: ClassVar[int] = 1

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from medsys.data.cells import protect
 from medsys.data.folders import find_media
+from medsys.data.outputs import check_outputs
 from medsys.data.tables import write_table
 from medsys.errors import UsageError, unknown_name
-from medsys.storage.files import check_outputs, replacing
+from medsys.storage.files import replacing
 
 ENDINGS = {"csv": ".csv", "raven": ".selections.txt", "audacity": ".txt", "webvtt": ".vtt"}
 ONE_RECORDING = ("audacity", "webvtt")

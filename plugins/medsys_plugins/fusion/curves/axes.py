@@ -64,9 +64,7 @@ def fit_axis(scores: np.ndarray, direction: np.ndarray) -> Axis:
     middle = np.median(centre[counts > 0]) if counts.any() else 0.0
     # Small differences between events are kept, since they are mostly information. An event on
     # a scale of its own is standardised.
-    alike = abs(centre - middle) < 6 * typical
-    if padding is None:  # a narrow spread of probabilities means doubt, not another unit
-        alike &= (spread < 8 * typical) & (typical < 8 * spread)
+    alike = (spread < 8 * typical) & (typical < 8 * spread) & (abs(centre - middle) < 6 * typical)
     unit = np.where(alike, typical, spread)
     shift = np.where(alike, centre - middle, 0) / typical
     return Axis(

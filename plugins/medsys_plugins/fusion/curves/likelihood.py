@@ -12,6 +12,7 @@ Relation = Literal["independent", "at-most-one", "exactly-one"]
 """How many events an item can show."""
 
 _MOST_STEPS = 50
+_CLOSE_NATS = 10.0  # in a large objective, a small share can still be a whole rare event
 _HESSIAN_ROWS = 4000
 _NEGLIGIBLE_CURVATURE = 1e-5
 
@@ -93,7 +94,8 @@ class Likelihood:
             parameters = parameters + length * step
             # A small gain alone proves nothing: the step may have overshot a rare event's bias.
             promised = -gradient @ step - step @ hessian @ step / 2
-            if promised <= tolerance * reached and value - reached >= 0.75 * promised - 1e-9:
+            close = promised <= min(tolerance * reached, _CLOSE_NATS)
+            if close and value - reached >= 0.75 * promised - 1e-9:
                 break
             value = reached
         return parameters

@@ -111,7 +111,7 @@ def kill_trials(folder: Path, rounds: int, random: np.random.Generator) -> Trial
         assert harness.finish(command.start_afresh())[0] == 0
         length_s, right = time.monotonic() - started, command.read(command.output)
         for number in range(rounds):
-            stop = (signal.SIGKILL, signal.SIGINT, signal.SIGKILL, signal.SIGTERM)[number % 4]
+            stop = (signal.SIGINT, signal.SIGKILL, signal.SIGINT, signal.SIGTERM)[number % 4]
             delay_s = random.uniform(0.1, 0.95) * length_s
             yield f"{command.words[0]}, {stop.name}", partial(command.stop, stop, delay_s, right)
 

@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import sys
 
 import typer
@@ -42,6 +43,8 @@ def main() -> None:
     except (MedsysError, OSError, MemoryError) as error:
         print(f"error: {printable(_cause(error))}", file=sys.stderr)
         sys.exit(ExitStatus.USAGE if isinstance(error, UsageError) else ExitStatus.FAILED)
+    finally:  # waiting for the workers to end takes a moment, in which Ctrl-C may still come
+        signal.signal(signal.SIGINT, lambda *_: os._exit(ExitStatus.INTERRUPTED))
 
 
 def _cause(error: Exception) -> str:

@@ -153,7 +153,7 @@ def _locate(folder: Path, text: str) -> Path:
         return folder / text
     text = os.path.expanduser(text)  # noqa: PTH111 - it leaves an unknown user's ~ alone
     found = typed = folder / PureWindowsPath(text).as_posix()
-    missing = []
+    missing: list[str] = []
     while not os.path.lexists(found) and found != found.parent:
         found, missing = found.parent, [found.name, *missing]
     for name in missing:

@@ -165,7 +165,7 @@ class Fuser:
         per_event = (fuser.priors + 0.0, fuser.thresholds + 0.0, np.empty(len(fuser.odds_curves)))
         if {array.shape for array in per_event} != {(len(fuser.events),)}:
             raise MedsysError("its fusion is damaged: the parts differ in their number of events")
-        columns = {"label": None, "id": None, "ignore": ()} | fuser.table_columns
+        columns: dict[str, Any] = {"label": None, "id": None, "ignore": ()} | fuser.table_columns
         label, id, ignore = columns.values()
         names = [*(fuser.events + fuser.detectors), label or "", id or "", *ignore]
         if not all(isinstance(name, str) for name in names):

@@ -164,10 +164,10 @@ def _demux(
         # keep us reading to the end of the file.
         for packet in container.file.demux(container.tracks):
             heartbeat()
-            if packet.size and (track := reading.get(packet.stream.index)):
+            if packet.size and (track := reading.get(packet.stream_index)):
                 yield from track.feed(packet)
                 if track.done:
-                    del reading[packet.stream.index]
+                    del reading[track.stream.index]
             elif packet.pts and packet.pts * packet.time_base > last_s:
                 break
             if not reading:

@@ -103,7 +103,7 @@ def _status_key(location: Path) -> str | None:
 
 def _remembered(cache: Cache, location: Path) -> Sequence | None:
     stored = cache.get(key) if (key := _status_key(location)) else None
-    return stored and json.loads(stored["facts"].item())
+    return json.loads(stored["facts"].item()) if stored else None
 
 
 def _inspect(cache: Cache, location: Path) -> Sequence:

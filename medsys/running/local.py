@@ -5,6 +5,7 @@ import signal
 from concurrent.futures import Future, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
+from multiprocessing import resource_tracker
 from queue import Empty, LifoQueue
 from typing import Any
 
@@ -72,6 +73,7 @@ class Worker:
     def _submit(self, *call: Any) -> Future:
         # A process inherits this thread's mask, so Ctrl-C cannot hit it while it starts.
         if hasattr(signal, "pthread_sigmask"):
+            resource_tracker.ensure_running()  # or it would start midway, and clear the mask
             signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         return self._pool.submit(*call)
 

@@ -103,8 +103,8 @@ def _apart(stretches: list[Stretch]) -> list[Stretch]:
     for at in range(1, len(stretches)):
         before, after = stretches[at - 1 : at + 1]
         if after.start_s < before.end_s:
-            middles_s = [(one.start_s + one.end_s) / 2 for one in (before, after)]
-            border_s = float(np.clip((after.start_s + before.end_s) / 2, *middles_s))
+            low_s, high_s = ((one.start_s + one.end_s) / 2 for one in (before, after))
+            border_s = min(max((after.start_s + before.end_s) / 2, low_s), high_s)
             stretches[at - 1] = before._replace(end_s=border_s)
             stretches[at] = after._replace(start_s=border_s)
     return [one for one in stretches if one.end_s - one.start_s > 1e-3]

@@ -1,6 +1,6 @@
 """Writes a stretch of a recording as a file that common players open."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
@@ -64,20 +64,22 @@ def _copy(
     if start_s > _LEAD_S and container.seeks_exactly:
         container.seek(start_s - _LEAD_S)
     unfinished = set(writers)
-    for packet in container.file.demux(container.tracks):
+    packets: Iterable[Any] = container.file.demux(container.tracks)
+    for packet in packets:
         heartbeat()
+        index = packet.stream.index
         try:
             frames: list[Any] = packet.decode()
         except av.FFmpegError:  # the scan has reported the damage
             continue
         for frame in frames:
-            writer = writers[packet.stream.index]
+            writer = writers[index]
             time_s = writer.reached_s if frame.time is None else frame.time - container.origin_s
             writer.reached_s = time_s + writer.length_s(frame)
             if time_s < end_s:
                 writer.add(frame, time_s - start_s)
             else:
-                unfinished.discard(packet.stream.index)
+                unfinished.discard(index)
         if not unfinished or max(one.reached_s for one in writers.values()) > end_s + _PATIENCE_S:
             break
     if not any([writer.finish() for writer in writers.values()]):  # noqa: C419 - all must finish

@@ -55,9 +55,9 @@ def draw_excerpts(
         slack_s = min(_MARGIN_S, length_s / 4)
         offset_s = random.uniform(-slack_s, lengths_s[at] - length_s + slack_s)
         start_s = float(np.clip(starts_s[at] + offset_s, 0, limits_s[at] - length_s))
-        span = {"start_s": round(start_s, 3), "end_s": round(start_s + float(length_s), 3)}
+        end_s = start_s + float(length_s)
         origins.append(int(rows[at]))
-        excerpts.append(Excerpt(**vars(items[at]) | span))
+        excerpts.append(replace(Excerpt(**vars(items[at])), start_s=start_s, end_s=end_s))
     return origins, excerpts
 
 
@@ -107,8 +107,8 @@ def add_background(
         inside = owner in long_empty and owner.start_s <= start_s and end_s <= owner.end_s
         certain, spare = complete or inside, bool(rank >= wanted)
         if owner not in left_alone and (certain or not spare):
-            place = vars(owner) | {"start_s": start_s, "end_s": end_s}
-            added.append(Background(**place, certain=certain, spare=spare))
+            like_owner = Background(**vars(owner), certain=certain, spare=spare)
+            added.append(replace(like_owner, start_s=start_s, end_s=end_s))
     truth = np.pad(dataset.truth, [(0, len(added)), (0, 0)])
     return replace(dataset, items=[*dataset.items, *added], truth=truth)
 

@@ -88,7 +88,8 @@ class Model:
     def from_state(cls, state: dict[str, Any]) -> "Model":
         detectors = {name: Detector.from_state(own) for name, own in state["detectors"].items()}
         fuser, experience = Fuser.from_state(state["fuser"]), Experience(**state["experience"])
-        model = cls(**state | {"detectors": detectors, "fuser": fuser, "experience": experience})
+        parts: dict[str, Any] = {"detectors": detectors, "fuser": fuser, "experience": experience}
+        model = cls(**state | parts)
         if (
             list(detectors) != fuser.detectors
             or model.durations_s.shape != (101,)

@@ -83,7 +83,7 @@ def join(clips, path, duration_s):
     random = np.random.default_rng(0)
     with av.open(str(path), "w") as file:
         video = file.add_stream("libx264", rate=10, options={"preset": "ultrafast"})
-        video.width, video.height = 320, 240
+        video.codec_context.width, video.codec_context.height = 320, 240
         audio = file.add_stream("aac", rate=16000, layout="mono")
         frames = (frame for clip in clips for frame in every_third_frame(clip))
         for number, frame in zip(range(10 * duration_s), frames, strict=False):
@@ -137,18 +137,18 @@ def speed(args, work):
     starts_s = np.arange(0, 3600, WINDOWING.step_s)
     spans_s = np.column_stack([starts_s, starts_s + WINDOWING.step_s * WINDOWING.lengths[0]])
     with Store(work / "synthetic.index", lambda: layout) as store:
-        for hour in range(args.hours):
+        for hour in range(stored := min(args.hours, args.stored_hours or args.hours)):
             path = work / f"{hour}.mp4"
             vectors = random.random((len(spans_s), len(layout.views), layout.width), np.float32)
             source = Source(path, path, f"{hour:064x}", 3600, True, 16000)
             store.add(source, 3600, map(layout.pack, spans_s, vectors), read_whole=True)
         refresh(store)
-        print(f"{args.hours} hours: {store.database.path.stat().st_size / 1e6:.0f} MB")
+        print(f"{stored} hours: {store.database.path.stat().st_size / 1e6:.0f} MB")
         finder = timed("opening", lambda: Finder(store))
+        if stored < args.hours:
+            pad(finder._sketches, args.hours // stored, random)
         for count in (1, 30):
-            starts = zip(
-                random.integers(args.hours, size=count), 60.0 * np.arange(count), strict=True
-            )
+            starts = zip(random.integers(stored, size=count), 60.0 * np.arange(count), strict=True)
             marks = [Moment(f"{hour:064x}", start_s, start_s + 3) for hour, start_s in starts]
 
             def rank(marks=marks):
@@ -157,6 +157,19 @@ def speed(args, work):
 
             for _ in range(3):
                 timed(f"ranking from {count} marks", rank)
+
+
+def pad(sketches, times, random):
+    """Add random sketches that lead to the stored windows: as much to scan, with less to write."""
+    sketches.ids, sketches.contents = (
+        np.tile(sketches.ids, times),
+        np.tile(sketches.contents, times),
+    )
+    sketches.spans_s = np.tile(sketches.spans_s, (times, 1))
+    sketches._has = np.tile(sketches._has, times)
+    shape = (*sketches._words.shape[:2], len(sketches.ids))
+    sketches._words = random.integers(2**64, size=shape, dtype=np.uint64)
+    print(f"padded in memory to {len(sketches.ids):,} windows")
 
 
 def timed(what, function):
@@ -177,6 +190,7 @@ def main():
     parser.add_argument("--examples", type=int, default=100, help="searches per index")
     parser.add_argument("--seconds", type=int, default=60, help="of the shorter joined video")
     parser.add_argument("--hours", type=int, default=1000, help="each takes 15 MB of disk")
+    parser.add_argument("--stored-hours", type=int, help="write only these, and pad in memory")
     parser.add_argument("--work", type=Path, help="where to make the temporary indexes")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=args.work) as work:

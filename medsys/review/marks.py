@@ -13,6 +13,7 @@ from medsys.contracts.truth import BACKGROUND
 from medsys.data.cells import fold_name
 from medsys.data.tables import write_table
 from medsys.errors import UsageError
+from medsys.searching.database import stored_seconds
 from medsys.searching.finder import Moment
 from medsys.searching.store import File, Store
 
@@ -64,7 +65,7 @@ class Marks:
                 if self._store.files("digest = ?", digest):
                     copies = self._store.copies(digest)
                     file = file if file in copies else copies[0]
-                moment = Moment(str(digest), float(start_s), float(end_s))
+                moment = Moment(str(digest), stored_seconds(start_s), stored_seconds(end_s))
                 marks.append(Mark(event, file, moment, bool(present)))
         return marks
 

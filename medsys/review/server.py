@@ -22,6 +22,7 @@ from medsys.media.thumbnails import thumbnail
 from medsys.review.desk import Desk
 from medsys.review.guard import Guard
 from medsys.running.run import RunOptions
+from medsys.searching.database import LATEST_S
 from medsys.searching.store import Store
 
 log = logging.getLogger(__name__)
@@ -35,7 +36,7 @@ _CACHED = {"Cache-Control": "private, max-age=600"}
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200)]
 Number = Annotated[int, Field(ge=0, lt=2**32)]
-Seconds = Annotated[float, Field(ge=0, le=10**8)]
+Seconds = Annotated[float, Field(ge=0, le=LATEST_S)]
 
 
 class Marking(BaseModel):

@@ -16,6 +16,7 @@ from medsys.errors import MedsysError, UsageError
 from medsys.storage import archive, state
 
 FORMAT_VERSION = 1
+LATEST_S = 10**8
 
 _APPLICATION_ID = int.from_bytes(b"mdsx")
 _PAGE_BYTES = 16384  # four of the largest windows fill a page
@@ -129,6 +130,8 @@ class Database:
         with archive.reading(self.path, "index"):
             try:
                 yield
+            except MemoryError as error:
+                raise MedsysError("out of memory") from error
             except sqlite3.OperationalError as error:
                 if getattr(error, "sqlite_errorcode", 0) & 0xFF in _NOT_DAMAGE:
                     raise MedsysError(str(error)) from error
@@ -145,6 +148,12 @@ def unseal(sealed: bytes) -> bytes:
     if zlib.crc32(data).to_bytes(_CHECKSUM_BYTES) != sealed[-_CHECKSUM_BYTES:]:
         raise ValueError("a checksum does not match")
     return data
+
+
+def stored_seconds(value: float) -> float:
+    if not 0 <= value <= LATEST_S:
+        raise ValueError(f"it holds a time of {value} s")
+    return float(value)
 
 
 def _as_text(array: np.ndarray) -> list[Any]:

@@ -85,7 +85,7 @@ class Finder:
     def _moments(
         self, rows: np.ndarray, likeness: np.ndarray, taken: "_Taken"
     ) -> Iterator[tuple[int, Moment]]:
-        """Yield each peak's place in `rows` and its moment: the windows beside it nearly as good."""
+        """Yield each peak's place in `rows` and its moment, which takes in like neighbours."""
         sketches = self._sketches
         digests = [sketches.digests[content] for content in sketches.contents[rows].tolist()]
         spans_s, values = sketches.spans_s[rows].astype(float).round(3).tolist(), likeness.tolist()

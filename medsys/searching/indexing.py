@@ -121,7 +121,7 @@ def _add_short(run: Run, store: Store, sources: list[Source]) -> int:
 def _add_long(run: Run, store: Store, sources: list[Source]) -> int:
     layout, added = store.layout, 0
     for source, blocks in slide(run, "Indexing", sources, layout.views.values(), WINDOWING):
-        # Windows wait on the index's own disk: memory stays flat, and other runs are not locked out.
+        # Windows wait on the index's disk, so memory stays flat and no other run is locked out.
         with tempfile.TemporaryFile(dir=store.database.path.parent) as spool:
             duration_s = 0.0
             for block in blocks:

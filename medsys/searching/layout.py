@@ -26,7 +26,7 @@ class Layout:
     @classmethod
     def of(cls, views: Mapping[str, View]) -> Self:
         """Keep the distinct views that read the media, and share a window's room among them."""
-        names = {view.key: name for name, view in reversed(views.items()) if view.decodes}
+        names = {view.key: name for name, view in views.items() if view.decodes}
         if not names:
             raise MedsysError("an index needs a feature that reads the media, not precomputed ones")
         kept = {name: view for name, view in views.items() if name in names.values()}

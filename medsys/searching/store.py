@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from medsys.pipeline.sources import Source
-from medsys.searching.database import Database
+from medsys.searching.database import LATEST_S, Database, stored_seconds
 from medsys.searching.layout import Layout
 
 
@@ -30,7 +30,9 @@ class File:
 class Store:
     def __init__(self, path: str | Path, new_layout: Callable[[], Layout] | None = None) -> None:
         """Open an index. Given `new_layout`, make the index if there is none."""
-        first_state = new_layout and (lambda: {"layout": new_layout().to_state(), "revision": 0})
+        first_state = (
+            (lambda: {"layout": new_layout().to_state(), "revision": 0}) if new_layout else None
+        )
         self.database = Database(path, first_state=first_state)
         try:
             with self.database.transaction():
@@ -62,7 +64,7 @@ class Store:
         with self.database.transaction():
             return [
                 File(int(number), Path(os.fsdecode(location)), int(content), str(digest),
-                     float(duration_s), bool(has_picture), bool(has_sound))
+                     stored_seconds(duration_s), bool(has_picture), bool(has_sound))
                 for number, location, content, digest, duration_s, has_picture, has_sound
                 in self.database.rows(query, *values)
             ]  # fmt: skip
@@ -96,7 +98,12 @@ class Store:
         self, source: Source, duration_s: float, windows: Iterable[bytes], *, read_whole: bool
     ) -> None:
         """Add a file with all its packed windows, in place of any earlier reading of it."""
-        facts = (duration_s, source.has_picture, source.sample_rate_hz > 0, read_whole)
+        facts = (
+            min(duration_s, LATEST_S),
+            source.has_picture,
+            source.sample_rate_hz > 0,
+            read_whole,
+        )
         with self.database.transaction(writing=True) as sql:
             if not self.link([source]):  # another run was quicker, or it is a copy
                 return

@@ -48,7 +48,11 @@ def test_from_an_example_to_a_detector(index_file, media, tmp_path):
             browse(page, "night.wav")
             page.locator("#position").fill("30")
             expect(page.locator("#when")).to_have_text("0:30\u20130:33")
-            expect(page.locator("#video")).to_have_js_property("currentTime", 30)
+            expect(page.locator("#video")).to_have_js_property("paused", False)
+            expect(page.locator("#video")).to_have_js_property("paused", True)
+            start_s, end_s = page.evaluate("[$('video').played.start(0), $('video').currentTime]")
+            assert start_s == pytest.approx(30, abs=0.1)
+            assert 33 <= end_s < 45
 
             page.fill("#event", EVENT)
             browse(page, "roll-beep-0")
@@ -64,8 +68,10 @@ def test_from_an_example_to_a_detector(index_file, media, tmp_path):
                 page.keyboard.press("y" if is_right else "n")
                 expect(page.locator("#tally")).to_have_text(f"✓{right} ✕{wrong}")
                 expect(page.locator("body")).to_have_attribute("aria-busy", "false")
-            for key in "nur":
+            for key, wrong_then in (("n", wrong + 1), ("u", wrong)):
                 page.keyboard.press(key)
+                expect(page.locator("#tally")).to_have_text(f"✓{right} ✕{wrong_then}")
+            page.keyboard.press("r")
             expect(page.locator("[data-mark=right], [data-mark=wrong]")).to_have_count(0)
 
         page.keyboard.press("y")

@@ -66,6 +66,7 @@ def test_a_missing_plugin_is_named(copy):
         ("PRAGMA application_id = 7", "not a medsys index"),
         ("CREATE TRIGGER t AFTER INSERT ON marks BEGIN DELETE FROM files; END", "damaged"),
         ("UPDATE windows SET packed = zeroblob(length(packed))", "checksum"),
+        ("UPDATE marks SET end_s = 1e300", "damaged"),
         ("DELETE FROM windows WHERE id = 3", "damaged"),
     ],
 )

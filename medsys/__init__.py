@@ -32,8 +32,11 @@ if TYPE_CHECKING:
     from medsys.registry import hookimpl as hookimpl
     from medsys.registry import use_plugin as use_plugin
     from medsys.report import write_report as write_report
+    from medsys.review.server import serve as serve
     from medsys.scoring.detections import score_detections as score_detections
     from medsys.scoring.nist import score_nist as score_nist
+    from medsys.searching.indexing import index as index
+    from medsys.searching.querying import search as search
 
 # Names load on first use, so that `medsys --help` imports no numerical library.
 _EXPORTS = {
@@ -54,6 +57,9 @@ _EXPORTS = {
     "scoring.detections": ["score_detections"],
     "scoring.nist": ["score_nist"],
     "report": ["write_report"],
+    "searching.indexing": ["index"],
+    "searching.querying": ["search"],
+    "review.server": ["serve"],
     "registry": ["create", "hookimpl", "use_plugin"],
 }
 __all__ = [name for names in _EXPORTS.values() for name in names]

@@ -14,7 +14,7 @@ from medsys.errors import MediaError
 from medsys.media.container import Container
 from medsys.media.pictures import open_picture
 from medsys.media.reader import check_file
-from medsys.media.thumbnails import _read as read_stretch
+from medsys.media.thumbnails import read_stretch
 from medsys.storage.files import replacing
 
 LONGEST_S = 20.0

@@ -43,7 +43,7 @@ def thumbnail(path: str | Path, start_s: float = 0.0, end_s: float = math.inf) -
     return jpeg.getvalue()
 
 
-def _read(path: Path, need: FrameNeed | SoundNeed, from_s: float, to_s: float) -> list:
+def read_stretch(path: Path, need: FrameNeed | SoundNeed, from_s: float, to_s: float) -> list:
     """Return the chunks of an interval, seeking even where that is not exact to the frame."""
     if from_s > _SLOW_SEEK_S:
         with suppress(av.FFmpegError, MediaError), Media(path) as media:
@@ -61,7 +61,7 @@ def _frame(path: Path, start_s: float, end_s: float) -> np.ndarray | None:
     # A time-lapse, or a file that ends early, has no frame near the middle.
     wide = max(0.0, start_s - CHUNK_S), min(end_s, start_s + CHUNK_S) + _NEAR_S
     for from_s, to_s in (near, wide):
-        chunks: list[Frames] = _read(path, _FRAMES, from_s, to_s)
+        chunks: list[Frames] = read_stretch(path, _FRAMES, from_s, to_s)
         frames = [
             pair for chunk in chunks for pair in zip(chunk.times_s, chunk.pixels, strict=True)
         ]
@@ -74,7 +74,9 @@ def _spectrogram(path: Path, start_s: float, end_s: float, rate_hz: int) -> np.n
     """Draw time across and pitch upwards on a logarithmic scale; louder is brighter."""
     spare_s = max(0.0, end_s - start_s - CHUNK_S) / 2
     start_s, end_s = start_s + spare_s, max(end_s - spare_s, start_s + spare_s + 0.01)
-    chunks: list[Sound] = _read(path, SoundNeed(rate_hz), start_s // CHUNK_S * CHUNK_S, end_s)
+    chunks: list[Sound] = read_stretch(
+        path, SoundNeed(rate_hz), start_s // CHUNK_S * CHUNK_S, end_s
+    )
     if not chunks:
         return None
     first = round(start_s * rate_hz) - chunks[0].first_sample

@@ -19,6 +19,7 @@ MAX_CHARACTERS = 1_000_000
 
 _VIEW_KEYS = ("feature", "encoder", "kernel")
 _DETECTOR_KEYS = ("feature", "encoder", "views", "combiner", "classifier", "enabled")
+_RESERVED_NAMES = ("paths", "file", "id", "event", "label", "group", "split", "fold")
 _DEFAULT_KERNEL = "rbf"
 
 
@@ -157,6 +158,8 @@ def _build(name: str, table: dict[str, Any]) -> Config:
     sections = {key: section for key, section in sections.items() if section is not False}
     for key, section in sections.items():
         _check_table(section, _DETECTOR_KEYS, f"detectors.{key}")
+        if key in _RESERVED_NAMES:
+            raise UsageError(f"a detector cannot be called {key!r}, which output files use")
         if not isinstance(section.get("enabled", True), bool):
             raise UsageError(f"detectors.{key}.enabled must be true or false, without quotes")
         if not section.keys() & {"feature", "views"}:

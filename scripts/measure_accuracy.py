@@ -17,6 +17,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 
 import medsys
 from medsys.data.dataset import Dataset, load_dataset
@@ -109,7 +110,9 @@ def few_shot_scores(data: Path, name: str, shots: int | None, draws: int) -> tup
 
 
 def _baseline(name: str, X: list, y: np.ndarray, new: list, truth: np.ndarray, scale: int) -> float:
-    peer = make_pipeline(*[StandardScaler()][:scale], LogisticRegression(max_iter=1000)).fit(X, y)
+    peer = make_pipeline(*[StandardScaler()][:scale], LogisticRegression(max_iter=1000))
+    with threadpool_limits(1):  # threads only slow so small a fit
+        peer.fit(X, y)
     if name == "fights":
         return roc_auc_score(truth == peer.classes_[1], peer.decision_function(new))
     return peer.score(new, truth)

@@ -14,7 +14,7 @@ _NEAR = 0.02  # squared distance, as a share of that between two items taken at 
 
 
 def warn_of_near_duplicates(corpus: Corpus, vectors: Vectors, sides: np.ndarray) -> None:
-    """Warn of like-labelled items on different `sides` that are close in every view that they share."""
+    """Warn of like-labelled items on different `sides` that are close in every view."""
     rows = np.linspace(0, len(corpus) - 1, min(len(corpus), _MOST_COMPARED)).astype(int)
     distances = np.full((len(rows), len(rows)), np.nan, np.float32)
     for matrix in vectors.values():

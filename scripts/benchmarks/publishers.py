@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+
 from medsys_plugins.networks import catalogue
 from medsys_plugins.networks.store import download
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import librosa
 import numpy as np
 import soundfile
-from medsys_plugins.features.mfcc import MfccFeature
 
 from medsys.contracts.features import Sound
 from medsys.media.reader import read_chunks
+from medsys_plugins.features.mfcc import MfccFeature
 
 Case = tuple[str, str, Callable[[], object], Callable[[], object]]
 

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from medsys_plugins.encoders.projection import principal_axes, project
 from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
@@ -9,6 +8,7 @@ from sklearn.mixture import GaussianMixture
 from medsys.contracts.features import Descriptors
 from medsys.errors import UsageError
 from medsys.registry import create
+from medsys_plugins.encoders.projection import principal_axes, project
 
 SPECS = [
     {"name": "pool"},

@@ -1,8 +1,5 @@
 import numpy as np
 import pytest
-from medsys_plugins.classifiers._problem import Problem
-from medsys_plugins.classifiers._ridge import solve_ridge
-from medsys_plugins.classifiers._smo import SmoSolver
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import roc_auc_score
@@ -13,6 +10,9 @@ from medsys.data.folds import make_folds, splits
 from medsys.errors import MedsysError
 from medsys.registry import create
 from medsys.storage import archive
+from medsys_plugins.classifiers._problem import Problem
+from medsys_plugins.classifiers._ridge import solve_ridge
+from medsys_plugins.classifiers._smo import SmoSolver
 
 NAMES = ["svm", "kernel-ridge", "logistic"]
 APPROXIMATE = {"exact_items": 1, "landmarks": 10}

@@ -3,13 +3,13 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from medsys_plugins.combiners.clustering import DominantSets
-from medsys_plugins.combiners.dominant_sets import agreement
 from sklearn.datasets import make_blobs
 from sklearn.metrics import cohen_kappa_score, homogeneity_score
 from sklearn.utils.estimator_checks import check_estimator
 
 from medsys.contracts.estimators import UNKNOWN
+from medsys_plugins.combiners.clustering import DominantSets
+from medsys_plugins.combiners.dominant_sets import agreement
 
 SETTINGS = [{}, {"start": "vertex"}, {"dynamics": "replicator"}]
 

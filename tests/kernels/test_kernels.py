@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from medsys_plugins.kernels import _binwise, _vectors
 from scipy.spatial.distance import cdist, pdist
 
 from medsys.errors import UnsupportedInputError
 from medsys.registry import create
+from medsys_plugins.kernels import _binwise, _vectors
 
 KERNELS = ["linear", "rbf", "ngd", "chi2", "intersection"]
 

@@ -1,12 +1,12 @@
 import librosa
 import numpy as np
 import pytest
-from medsys_plugins.networks.graph import Graph
 from sound.chunks import describe_in_chunks, noise
 
 import medsys
 from medsys.contracts.features import Frames, Survey
 from medsys.errors import MedsysError
+from medsys_plugins.networks.graph import Graph
 
 PIXELS = np.random.default_rng(0).integers(256, size=(2, 4, 8, 3), dtype=np.uint8)
 

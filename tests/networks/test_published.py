@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from medsys_plugins.networks.store import DownloadError, Network
 from networks import synthetic
 from sound.chunks import describe_in_chunks, noise
 
 import medsys
 from medsys.contracts.features import Frames
+from medsys_plugins.networks.store import DownloadError, Network
 
 PUBLISHED = json.loads(Path(__file__).with_name("published.json").read_text())
 

@@ -3,11 +3,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import onnxruntime
 import pytest
-from medsys_plugins.networks.store import stored
 
 import medsys
 from medsys import runtime
 from medsys.errors import MedsysError
+from medsys_plugins.networks.store import stored
 
 pytestmark = pytest.mark.usefixtures("empty_weights")
 

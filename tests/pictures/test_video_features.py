@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-from medsys_plugins.features.hog3d import NORMALS
-from medsys_plugins.features.motion import KINEMATICS, SPEED_UNIT
 from pictures import references
 from pictures.scenes import clip, texture
 
 from medsys.contracts.features import Frames
 from medsys.registry import create
+from medsys_plugins.features.hog3d import NORMALS
+from medsys_plugins.features.motion import KINEMATICS, SPEED_UNIT
 
 NAMES = ["hog3d", "motion"]
 TEN_A_SECOND = np.arange(7) / 10

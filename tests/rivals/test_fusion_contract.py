@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from medsys_plugins.fusion.tuning import best_setting
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import roc_auc_score
 
@@ -10,6 +9,7 @@ from medsys import create
 from medsys.contracts.estimators import UNKNOWN
 from medsys.errors import UnsupportedInputError
 from medsys.storage import archive
+from medsys_plugins.fusion.tuning import best_setting
 
 FIXED = ["mean", "sum", "product", "minimum", "maximum", "geometric-mean"]
 MULTI_EVENT = ["lcdm", "lp-beta"]

@@ -2,8 +2,6 @@
 
 import numpy as np
 import pytest
-from medsys_plugins.fusion.margin_program import MarginProgram
-from medsys_plugins.fusion.rank_consensus import consensus
 from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 from scipy.spatial.distance import cdist
@@ -14,6 +12,8 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from medsys import create
 from medsys.errors import UnsupportedInputError
+from medsys_plugins.fusion.margin_program import MarginProgram
+from medsys_plugins.fusion.rank_consensus import consensus
 
 _generator = np.random.default_rng(0)
 Y = (_generator.random(300) < 0.25).astype(int)

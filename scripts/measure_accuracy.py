@@ -2,7 +2,8 @@
 
 `presets` runs `medsys evaluate` from a cold cache, with its time and the peak memory of all its
 processes together. `few` trains on a few examples per event, beside logistic regression on the
-same network. `shuffled` checks that nothing is learned from random labels.
+same network. `shuffled` checks that nothing is learned from random labels. `double` adds a
+combined-kernel detector to each preset.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 import medsys
+from medsys.config import load_config
 from medsys.data.dataset import Dataset, load_dataset
 from medsys.data.folds import splits
 from medsys.data.tables import write_table
@@ -132,9 +134,19 @@ def shuffled_auc(data: Path, name: str, preset: str) -> float:
         return medsys.evaluate(manifest, preset)["mean_auc"]
 
 
+def double_fusion_cell(data: Path, name: str, preset: str) -> str:
+    """Return the AUC without and with a detector on all views' combined kernel."""
+    together = {"together": {"views": list(load_config(preset).detectors)}}
+    configs = [preset, {"extends": preset, "detectors": together}]
+    plain, double = medsys.evaluate(data / MANIFESTS[name][0], configs)["configs"].values()
+    low, high = min((plain, double), key=lambda one: one["gap"]["is_best"])["gap"]["interval"]
+    verdict = "within noise" if low <= 0 <= high else "beyond noise"
+    return f"{plain['mean_auc']:.4f}, {double['mean_auc']:.4f} ({verdict})"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measure", choices=["presets", "few", "shuffled"])
+    parser.add_argument("measure", choices=["presets", "few", "shuffled", "double"])
     parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--sets", nargs="+", default=list(MANIFESTS))
     parser.add_argument("--presets", nargs="+", default=["default", "offline", "paper"])
@@ -148,6 +160,8 @@ def main() -> None:
                 rows[f"{name}, {who}"] = {k: f"{pair[side]:.3f}" for k, pair in pairs.items()}
         elif options.measure == "shuffled":
             rows[name] = {one: f"{shuffled_auc(data, name, one):.3f}" for one in options.presets}
+        elif options.measure == "double":
+            rows[name] = {one: double_fusion_cell(data, name, one) for one in options.presets}
         else:
             rows |= {f"{name}, `{one}`": preset_row(data, name, one) for one in options.presets}
     print(table(rows))

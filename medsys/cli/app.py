@@ -1,5 +1,6 @@
 """Gathers the commands, and turns a user's mistake into one line and an exit status."""
 
+import gc
 import io
 import os
 import signal
@@ -45,6 +46,9 @@ def main() -> None:
         sys.exit(ExitStatus.USAGE if isinstance(error, UsageError) else ExitStatus.FAILED)
     finally:  # waiting for the workers to end takes a moment, in which Ctrl-C may still come
         signal.signal(signal.SIGINT, lambda *_: os._exit(ExitStatus.INTERRUPTED))
+        if local := sys.modules.get("medsys.running.local"):
+            local.dismiss()
+        gc.freeze()  # collecting every library's objects on the way out only takes time
 
 
 def _cause(error: Exception) -> str:

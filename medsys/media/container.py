@@ -21,11 +21,12 @@ class Container:
     """An open file with its main video track and its main sound track, where it has them."""
 
     def __init__(self, path: Path) -> None:
+        options = {"protocol_whitelist": "file", "max_pixels": str(MAX_PIXELS)}
+        if path.suffix.lower() == ".wav":
+            # FFmpeg would test 32 packets for a disguised codec, which takes longer than decoding.
+            options["max_probe_packets"] = "1"
         try:
-            self.file: InputContainer = av.open(
-                f"file:{path.absolute()}",
-                options={"protocol_whitelist": "file", "max_pixels": str(MAX_PIXELS)},
-            )
+            self.file: InputContainer = av.open(f"file:{path.absolute()}", options=options)
         except av.FFmpegError as error:
             raise MediaError(_cause(path)) from error
         try:

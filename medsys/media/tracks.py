@@ -1,6 +1,7 @@
 """Decodes the packets of one video or sound track and feeds that track's chunkers."""
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import Any, ClassVar
 
 import av
@@ -14,6 +15,7 @@ Served = tuple[FrameNeed | SoundNeed, Frames | Sound]
 
 _AUDIO_DRIFT_S = 0.1  # samples are placed by count unless timestamps say otherwise by this much
 _LOUDEST = 1e6
+_BLOCK_SAMPLES = 2**16
 
 
 class Track:
@@ -136,6 +138,7 @@ class SoundTrack(Track):
         super().__init__(stream, origin_s, end_s + max(need.context_s for need in needs) + 0.2)
         self._chunkers = [SoundChunker(need, start_s, end_s) for need in needs]
         self._resampler: av.AudioResampler | None = None
+        self._waiting = av.AudioFifo()  # converting each small frame by itself would be slow
         self._shape: tuple[int, str, str] | None = None
         self._rate_hz = 0
         self._next_sample = 0
@@ -148,23 +151,31 @@ class SoundTrack(Track):
         # Raw streams count time at their first rate, so it is wrong once the rate has changed.
         jumped = time_s > self.reached_s + _AUDIO_DRIFT_S and frame.sample_rate == self._rate_hz
         if starting or jumped or shape != self._shape:
-            yield from self._convert(None)
-            self._shape = shape
-            self._resampler = av.AudioResampler("flt", frame.layout, self._rate_hz, 2**15)
+            yield from self._convert(last=True)
+            self._shape, self._waiting = shape, av.AudioFifo()
+            self._resampler = av.AudioResampler("flt", frame.layout, self._rate_hz)
         if starting or jumped:
             self._next_sample, self.reached_s = round(time_s * self._rate_hz), time_s
         self.reached_s += frame.samples / frame.sample_rate
         frame.pts = None
-        yield from self._convert(frame)
+        self._waiting.write(frame)
+        if self._waiting.samples >= _BLOCK_SAMPLES:
+            yield from self._convert(last=False)
 
-    def _convert(self, frame: av.AudioFrame | None) -> Iterator[Served]:
-        for block in self._resampler.resample(frame) if self._resampler else []:
+    def _convert(self, *, last: bool) -> Iterator[Served]:
+        if self._resampler is None:
+            return
+        blocks = []
+        if (gathered := self._waiting.read()) is not None:
+            gathered.pts = None
+            blocks = self._resampler.resample(gathered)
+        for block in blocks + (self._resampler.resample(None) if last else []):
             channels = block.to_ndarray().reshape(block.samples, -1)
             bad = ~(np.abs(channels) < _LOUDEST)
             if bad.any():
                 self.bad_samples += int(bad.sum())
                 channels = np.where(bad, 0, channels)
-            samples = channels @ np.full(channels.shape[1], 1 / channels.shape[1], np.float32)
+            samples = reduce(np.add, channels.T) / channels.shape[1]
             first, self._next_sample = self._next_sample, self._next_sample + len(samples)
             if first < 0:
                 first, samples = 0, samples[-first:]
@@ -173,7 +184,7 @@ class SoundTrack(Track):
                     yield chunker.need, chunk
 
     def finish(self) -> Iterator[Served]:
-        yield from self._convert(None)
+        yield from self._convert(last=True)
         for chunker in self._chunkers:
             for chunk in chunker.flush():
                 yield chunker.need, chunk

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from medsys import runtime
 from medsys.contracts.encoders import Encoder
 from medsys.contracts.features import Descriptors, Feature
 from medsys.errors import MediaError, MedsysError
@@ -96,9 +97,8 @@ class _Reduction:
 
     def _key(self, *facts: object) -> str:
         stretch = self.stretch
-        return cache_key(
-            READER_VERSION, stretch.source.digest, stretch.start_s, stretch.end_s, *facts
-        )
+        where = (stretch.source.digest, stretch.start_s, stretch.end_s)
+        return cache_key(READER_VERSION, runtime.settings.device, where, *facts)
 
     def _load(self, feature: str, key: str) -> Arrays | None:
         if stored := self.plan.cache.get(key):

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple, Unpack
 
@@ -55,9 +56,11 @@ def detect(
 
     `thresholds` replace the model's own: one probability, or some by event.
     """
-    model = model if isinstance(model, Model) else load(model)
-    limits = override_thresholds(model.fuser.thresholds, model.events, thresholds)
     with Run(**options) as run:
+        if not isinstance(model, Model):
+            run.warm_up("medsys.media.reader")
+            model = load(model)
+        limits = override_thresholds(model.fuser.thresholds, model.events, thresholds)
         opening = any(view.decodes for view in model.views(model.needed))
         sources = open_media(run, media, opening=opening)
         verdicts = judge(run, model, [(source, WHOLE) for source in sources], model.needed)
@@ -68,7 +71,7 @@ def detect(
     readable = np.flatnonzero(verdicts.readable)
     pairs: Iterable[tuple[int, int]]
     if top is None:
-        pairs = ((row, event) for row in readable for event in range(len(model.events)))
+        pairs = product(readable.tolist(), range(len(model.events)))
     else:
         best = readable[np.argsort(-verdicts.fused[readable], axis=0, kind="stable")[:top]]
         pairs = ((row, event) for event, rows in enumerate(best.T) for row in rows)

@@ -46,7 +46,7 @@ class Detector:
                     f"it was trained with other weights for {type(view.feature).__name__}; "
                     "restore those weights, or train again"
                 )
-        return cls(**state | {"views": views})
+        return cls(views, state["widths"], state["fitted"], state["learned"])
 
 
 def fit_detector(

@@ -109,7 +109,9 @@ def scan(
     detectors = [digest(model.detectors[name].to_state()) for name in names]
     facts = (READER_VERSION, [view.key for view in views], detectors, list(model.detectors), names)
     keys = {
-        source: cache_key("scan", source.digest, windowing, facts, wanted and wanted[source])
+        source: cache_key(
+            "scan", run.device, source.digest, windowing, facts, wanted and wanted[source]
+        )
         for source in sources
     }
     waiting = []

@@ -98,6 +98,13 @@ def release(worker: Worker) -> None:
     _resting.put(worker)
 
 
+def dismiss() -> None:
+    """End the resting workers at once, which is quicker than letting them tidy up."""
+    with suppress(Empty):
+        while True:
+            _resting.get_nowait().stop()
+
+
 class LocalWorkers:
     def __init__(self, count: int) -> None:
         self.count = count

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self, TypedDict, TypeVar, Unpack
@@ -26,6 +27,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _TASKS_AHEAD_PER_WORKER = 4
+_MOST_WARMED = 2  # more start when there are tasks for them
 _BYTES_PER_CORE = 2**30
 
 
@@ -86,6 +88,13 @@ class Run:
             self._problems[problem] = None
             log.warning("%s", problem)
 
+    def warm_up(self, module: str) -> None:
+        """Have the local workers start and import a module, while this process does the same."""
+        if not self._scheduler:
+            job = Job.of(_import, module, self.device)
+            for _ in range(min(self.jobs, _MOST_WARMED)):
+                self._workers.submit(job, None)
+
     def map(
         self,
         activity: str,
@@ -139,3 +148,7 @@ class Run:
     @cached_property
     def _workers(self) -> LocalWorkers | ClusterWorkers:
         return ClusterWorkers(self._scheduler) if self._scheduler else LocalWorkers(self.jobs)
+
+
+def _import(module: str, _: None) -> None:
+    import_module(module)

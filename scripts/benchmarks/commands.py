@@ -32,6 +32,7 @@ _JOINED_CLIPS = 15
 
 
 def cases(data: Path, large: bool) -> Iterator[Case]:
+    WORK.mkdir(exist_ok=True)
     if not large:
         peer = partial(run_python, "-c", "import sklearn.svm")
         yield "`--help`", "importing sklearn.svm", partial(run_medsys, "--help"), peer

@@ -20,6 +20,7 @@ class Format(StrEnum):
     raven = "raven"
 
 
+@o.long_running
 def detect(
     model: Annotated[Path, Argument(help="A model file.")],
     media: o.Media,
@@ -49,19 +50,12 @@ def detect(
         Path | None,
         Option(metavar="DIR", help="Cut each occurrence out.", rich_help_panel=_SEGMENTS),
     ] = None,
-    jobs: o.Jobs = None,
-    cache: o.CacheFolder = None,
-    device: o.Device = o.DeviceName.cpu,
-    scheduler: o.Scheduler = None,
-    plugin: o.Plugins = None,
-    quiet: o.Quiet = False,
+    **run: Any,
 ) -> None:
     """Run a model on new files."""
-    o.start(quiet, plugin)
     from medsys.data.outputs import check_outputs
 
-    how: dict[str, Any] = {"top": top, "thresholds": thresholds or (), "jobs": jobs}
-    how |= {"cache": cache, "device": device, "scheduler": scheduler}
+    how: dict[str, Any] = {"top": top, "thresholds": thresholds or (), **run}
     if segments or clips:
         from medsys.locating.formats import check_output
 
@@ -87,33 +81,19 @@ def detect(
     o.finish(found.problems)
 
 
+@o.long_running
 def features(
     media: o.Media,
     output: Annotated[Path, Option("--output", "-o", help="The .npz file to write.")],
     model: o.ModelFile = None,
     config: o.Preset = None,
     settings: o.Settings = None,
-    jobs: o.Jobs = None,
-    cache: o.CacheFolder = None,
-    device: o.Device = o.DeviceName.cpu,
-    scheduler: o.Scheduler = None,
-    plugin: o.Plugins = None,
-    quiet: o.Quiet = False,
+    **run: Any,
 ) -> None:
     """Write each file's vectors, one matrix per view."""
-    o.start(quiet, plugin)
     from medsys.data.outputs import check_outputs
 
     check_outputs([output], [model, *media])
-    found = medsys.features(
-        media,
-        model=model,
-        config=config,
-        settings=settings or (),
-        jobs=jobs,
-        cache=cache,
-        device=device,
-        scheduler=scheduler,
-    )
+    found = medsys.features(media, model=model, config=config, settings=settings or (), **run)
     found.save(output)
     o.finish(found.problems)

@@ -1,7 +1,7 @@
 """`medsys evaluate`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -9,6 +9,7 @@ import medsys
 from medsys.cli import options as o
 
 
+@o.long_running
 def evaluate(
     data: o.Data,
     configs: Annotated[
@@ -30,15 +31,9 @@ def evaluate(
     group_by: o.GroupBy = None,
     complete: o.Complete = False,
     seed: o.Seed = 0,
-    jobs: o.Jobs = None,
-    cache: o.CacheFolder = None,
-    device: o.Device = o.DeviceName.cpu,
-    scheduler: o.Scheduler = None,
-    plugin: o.Plugins = None,
-    quiet: o.Quiet = False,
+    **run: Any,
 ) -> None:
     """Measure how well each event is detected, on items that were not trained on."""
-    o.start(quiet, plugin)
     from medsys.cli.models import print_evaluation
     from medsys.cli.summaries import print_json
     from medsys.data.outputs import check_outputs
@@ -53,10 +48,7 @@ def evaluate(
         group_by=group_by,
         complete=complete,
         seed=seed,
-        jobs=jobs,
-        cache=cache,
-        device=device,
-        scheduler=scheduler,
+        **run,
     )
     if scores:
         result.write_scores(scores)
@@ -64,5 +56,5 @@ def evaluate(
     if report:
         from medsys.report import write_report
 
-        write_report(result, report, seed=seed, jobs=jobs, cache=cache, scheduler=scheduler)
+        write_report(result, report, seed=seed, **run)
     o.finish(result.problems)

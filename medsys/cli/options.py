@@ -1,10 +1,12 @@
 """Options that several commands share."""
 
+import functools
+import inspect
 import logging
-from collections.abc import Sized
+from collections.abc import Callable, Sized
 from enum import IntEnum, StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -80,6 +82,34 @@ def start(quiet: bool, plugins: list[Path] | None) -> None:
             use_plugin(plugin)
         except PluginImportError as error:
             messages.log.warning("%s", error)
+
+
+def long_running(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options of a long run, which it gets in `**run` to pass on."""
+
+    def with_options(
+        *,
+        jobs: Jobs = None,
+        cache: CacheFolder = None,
+        device: Device = DeviceName.cpu,
+        scheduler: Scheduler = None,
+        plugin: Plugins = None,
+        quiet: Quiet = False,
+        **own: Any,
+    ) -> None:
+        start(quiet, plugin)
+        command(**own, jobs=jobs, cache=cache, device=device, scheduler=scheduler)
+
+    parameters = [
+        parameter
+        for function in (command, with_options)
+        for parameter in inspect.signature(function).parameters.values()
+        if parameter.kind is not parameter.VAR_KEYWORD
+    ]
+    functools.update_wrapper(with_options, command, assigned=("__name__", "__doc__"))
+    with_options.__annotations__ = {one.name: one.annotation for one in parameters}
+    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return with_options
 
 
 def finish(problems: Sized) -> None:

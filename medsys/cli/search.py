@@ -1,7 +1,7 @@
 """`medsys index`, `medsys search` and `medsys serve`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -13,36 +13,21 @@ _EXAMPLE = "FILE[@START-END]"
 IndexFile = Annotated[Path, Argument(help="A file made by `medsys index`.")]
 
 
+@o.long_running
 def index(
     media: o.Media,
     output: Annotated[Path, Option("--output", "-o", help="The index to make or to add to.")],
     model: o.ModelFile = None,
     config: o.Preset = None,
     settings: o.Settings = None,
-    jobs: o.Jobs = None,
-    cache: o.CacheFolder = None,
-    device: o.Device = o.DeviceName.cpu,
-    scheduler: o.Scheduler = None,
-    plugin: o.Plugins = None,
-    quiet: o.Quiet = False,
+    **run: Any,
 ) -> None:
     """Make files searchable by example. Run it again to add new and changed files."""
-    o.start(quiet, plugin)
     from medsys.data.outputs import check_outputs
     from medsys.searching import indexing
 
     check_outputs([output], [model, *media])
-    done = indexing.index(
-        media,
-        output,
-        model=model,
-        config=config,
-        settings=settings or (),
-        jobs=jobs,
-        cache=cache,
-        device=device,
-        scheduler=scheduler,
-    )
+    done = indexing.index(media, output, model=model, config=config, settings=settings or (), **run)
     messages.log.info(
         "%d files read, %d known already. %s holds %d files (%.2f hours).",
         *(done.read, done.known, output, done.files, done.hours),
@@ -50,6 +35,7 @@ def index(
     o.finish(done.problems)
 
 
+@o.long_running
 def search(
     index: IndexFile,
     like: Annotated[
@@ -60,21 +46,14 @@ def search(
     ] = None,
     top: Annotated[int, Option(min=1, help="How many moments to list.")] = 20,
     output: o.Output = None,
-    jobs: o.Jobs = None,
-    cache: o.CacheFolder = None,
-    device: o.Device = o.DeviceName.cpu,
-    plugin: o.Plugins = None,
-    quiet: o.Quiet = False,
+    **run: Any,
 ) -> None:
     """List the moments of an index that are most like some examples."""
-    o.start(quiet, plugin)
     from medsys.data.outputs import check_outputs
     from medsys.searching import querying
 
     check_outputs([output], [index, *map(Path, [*like, *(unlike or ())])])
-    hits = querying.search(
-        index, like, unlike=unlike or (), top=top, jobs=jobs, cache=cache, device=device
-    )
+    hits = querying.search(index, like, unlike=unlike or (), top=top, **run)
     hits.write_csv(output)
     o.finish(hits.problems)
 

@@ -1,14 +1,17 @@
 """`medsys train` and `medsys inspect`."""
 
+import logging
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import medsys
 from medsys.cli import options as o
+from medsys.messages import log
 
 
+@o.long_running
 def train(
     data: o.Data,
     output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
@@ -17,15 +20,9 @@ def train(
     group_by: o.GroupBy = None,
     complete: o.Complete = False,
     seed: o.Seed = 0,
-    jobs: o.Jobs = None,
-    cache: o.CacheFolder = None,
-    device: o.Device = o.DeviceName.cpu,
-    scheduler: o.Scheduler = None,
-    plugin: o.Plugins = None,
-    quiet: o.Quiet = False,
+    **run: Any,
 ) -> None:
     """Learn to detect the events in labelled clips, sounds or photos."""
-    o.start(quiet, plugin)
     from medsys.cli.models import print_model
     from medsys.data.outputs import check_outputs
 
@@ -37,13 +34,10 @@ def train(
         group_by=group_by,
         complete=complete,
         seed=seed,
-        jobs=jobs,
-        cache=cache,
-        device=device,
-        scheduler=scheduler,
+        **run,
     )
     model.save(output)
-    if not quiet:
+    if log.isEnabledFor(logging.INFO):
         print_model(model)
     o.finish(model.problems)
 

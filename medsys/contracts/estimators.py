@@ -13,8 +13,6 @@ from typing import ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from medsys.contracts.truth import UNKNOWN as UNKNOWN
-
 
 class Classifier(BaseEstimator, ABC):
     """Scores finite vectors (items, length); higher means more likely.

@@ -8,7 +8,7 @@ from calibration.samples import binary, events
 from sklearn.metrics import roc_auc_score
 
 import medsys
-from medsys.contracts.estimators import UNKNOWN
+from medsys.contracts.truth import UNKNOWN
 from medsys.errors import MedsysError
 from medsys.storage import archive
 

@@ -5,7 +5,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import roc_auc_score
 from sklearn.svm import SVC, LinearSVC
 
-from medsys.contracts.estimators import UNKNOWN
+from medsys.contracts.truth import UNKNOWN
 from medsys.data.folds import make_folds, splits
 from medsys.errors import MedsysError
 from medsys.registry import create

@@ -6,7 +6,7 @@ from scipy.optimize import minimize_scalar
 from sklearn.metrics import roc_auc_score
 from sklearn.svm import SVC
 
-from medsys.contracts.estimators import UNKNOWN
+from medsys.contracts.truth import UNKNOWN
 from medsys.data.folds import make_folds
 from medsys.errors import MedsysError
 from medsys.registry import create

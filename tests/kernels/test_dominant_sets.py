@@ -7,7 +7,7 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import cohen_kappa_score, homogeneity_score
 from sklearn.utils.estimator_checks import check_estimator
 
-from medsys.contracts.estimators import UNKNOWN
+from medsys.contracts.truth import UNKNOWN
 from medsys_plugins.combiners.clustering import DominantSets
 from medsys_plugins.combiners.dominant_sets import agreement
 

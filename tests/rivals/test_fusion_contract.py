@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import roc_auc_score
 
 from medsys import create
-from medsys.contracts.estimators import UNKNOWN
+from medsys.contracts.truth import UNKNOWN
 from medsys.errors import UnsupportedInputError
 from medsys.storage import archive
 from medsys_plugins.fusion.tuning import best_setting

@@ -7,8 +7,9 @@ from typing import ClassVar, Self
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from medsys.contracts.estimators import UNKNOWN, Classifier
+from medsys.contracts.estimators import Classifier
 from medsys.contracts.parameters import Count
+from medsys.contracts.truth import UNKNOWN
 from medsys.data.folds import make_folds
 from medsys.errors import MedsysError
 from medsys.registry import Spec, create

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import expit
 
-from medsys.contracts.estimators import UNKNOWN
+from medsys.contracts.truth import UNKNOWN
 
 _STEP = 10**0.5
 _MOST_STEPS = 6  # so the penalty lies between 0.001 and 1,000

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from medsys.contracts.estimators import UNKNOWN
 from medsys.contracts.kernels import Combiner, GramSource
 from medsys.contracts.parameters import NonNegative
+from medsys.contracts.truth import UNKNOWN
 from medsys_plugins.combiners.clustering import peel_off
 
 _TOLERANCE = 1e-2  # who belongs to a cluster settles long before the shares do

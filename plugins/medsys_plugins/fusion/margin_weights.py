@@ -7,7 +7,8 @@ import numpy as np
 from annotated_types import Gt, Lt
 from sklearn.utils.validation import check_is_fitted
 
-from medsys.contracts.estimators import UNKNOWN, Fusion
+from medsys.contracts.estimators import Fusion
+from medsys.contracts.truth import UNKNOWN
 from medsys.errors import UnsupportedInputError
 from medsys.registry import Spec
 from medsys_plugins.fusion.margin_program import MarginProgram

@@ -9,7 +9,8 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from medsys.contracts.estimators import UNKNOWN, Fusion
+from medsys.contracts.estimators import Fusion
+from medsys.contracts.truth import UNKNOWN
 from medsys.errors import UnsupportedInputError
 
 _SCORE_CHECKS = {"dtype": np.float64, "ensure_all_finite": False, "allow_nd": True}

@@ -14,9 +14,9 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path):
     site = tmp_path / "site"
     subprocess.run(["uv", "build", "-q", "--wheel", "-o", tmp_path, ROOT], check=True)
     shutil.unpack_archive(next(tmp_path.glob("*.whl")), site, "zip")
-    for package in ("medsys", "medsys_plugins"):
+    for source in (ROOT / "medsys", ROOT / "plugins" / "medsys_plugins"):
+        package = source.name
         shipped = {path.relative_to(site / package) for path in (site / package).rglob("*.*")}
-        source = next(ROOT.glob(f"{'plugins/' * (package != 'medsys')}{package}"))
         wanted = {
             p.relative_to(source) for p in source.rglob("*.*") if "__pycache__" not in p.parts
         }

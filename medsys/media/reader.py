@@ -11,7 +11,7 @@ from typing import Self
 
 import av
 
-from medsys.contracts.features import FrameNeed, Frames, Sound, SoundNeed
+from medsys.contracts.features import FrameNeed, SoundNeed
 from medsys.errors import MediaError
 from medsys.media.chunking import FrameChunker
 from medsys.media.container import Container
@@ -209,12 +209,3 @@ def check_file(path: Path) -> None:
         raise MediaError((error.strerror or str(error)).lower()) from error
     if not status.st_size:
         raise MediaError("it is empty")
-
-
-def read_chunks(path: str | Path, needs: Collection[Need]) -> Iterator[dict[Need, Frames | Sound]]:
-    """Read a whole short file, and yield what each need gets for one chunk after another."""
-    by_start: dict[float, dict[Need, Frames | Sound]] = {}
-    with Media(path) as media:
-        for need, chunk in media.chunks(needs):
-            by_start.setdefault(chunk.start_s, {})[need] = chunk
-    yield from (by_start[start_s] for start_s in sorted(by_start))

@@ -9,11 +9,11 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
+from benchmarks.reading import read_chunks
 
 import medsys
 from medsys import runtime
 from medsys.contracts.features import CHUNK_S, Feature, FrameNeed, Frames, Sound, SoundNeed
-from medsys.media.reader import read_chunks
 
 Case = tuple[str, str, Callable[[], object], Callable[[], object]]
 

@@ -11,11 +11,11 @@ from pathlib import Path
 import cv2
 import faiss
 import numpy as np
+from benchmarks.reading import read_chunks
 from faiss.contrib.clustering import two_level_clustering
 from numpy.lib.stride_tricks import sliding_window_view
 
 from medsys.contracts.features import Frames
-from medsys.media.reader import read_chunks
 from medsys_plugins.encoders.bag_of_words import BagOfWordsEncoder
 from medsys_plugins.features import hog3d
 from medsys_plugins.features.color_sift import ColorSiftFeature

@@ -8,9 +8,9 @@ from pathlib import Path
 import librosa
 import numpy as np
 import soundfile
+from benchmarks.reading import read_chunks
 
 from medsys.contracts.features import Sound
-from medsys.media.reader import read_chunks
 from medsys_plugins.features.mfcc import MfccFeature
 
 Case = tuple[str, str, Callable[[], object], Callable[[], object]]

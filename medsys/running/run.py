@@ -18,7 +18,7 @@ from medsys import messages, runtime
 from medsys.errors import MediaError, UsageError, unknown_name
 from medsys.running.cluster import ClusterWorkers
 from medsys.running.local import LocalWorkers
-from medsys.running.tasks import Job
+from medsys.running.tasks import Job, perform_each
 from medsys.storage.cache import Cache
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,9 @@ log = logging.getLogger(__name__)
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_TASKS_AHEAD_PER_WORKER = 4
+_BATCHES_AHEAD_PER_WORKER = 4
+_LEAST_BATCHES_PER_WORKER = 32
+_BATCH_COST = 16.0
 _MOST_WARMED = 2  # more start when there are tasks for them
 _BYTES_PER_CORE = 2**30
 
@@ -106,21 +108,31 @@ class Run:
         """Yield `function(shared, task)` for each task, in order, computed by the workers."""
         if not tasks:
             return
-        job = Job.of(function, shared, self.device)
+        job = Job.of(perform_each, (function, shared), self.device)
         costs = costs or [1.0] * len(tasks)
-        waiting = iter(tasks)
+        batches = list(_batches(costs, self._workers.count))
+        waiting = iter(batches)
         pending: deque = deque()
         with messages.progress(activity, sum(costs)) as advance:
-            for number, cost in enumerate(costs):
+            for number, batch in enumerate(batches):
                 if number % 16 == 0:
-                    ahead = _TASKS_AHEAD_PER_WORKER * self._workers.count
-                for task in islice(waiting, max(0, ahead - len(pending))):
-                    pending.append(self._workers.submit(job, task))
-                result = pending.popleft().result()
-                advance(cost)
+                    ahead = _BATCHES_AHEAD_PER_WORKER * self._workers.count
+                for later in islice(waiting, max(0, ahead - len(pending))):
+                    pending.append(self._workers.submit(job, tasks[later]))
+                results = self._each_result(job, tasks[batch], pending.popleft().result())
+                advance(sum(costs[batch]))
                 if number % 64 == 63:
                     self.cache.trim_if_due()
-                yield result
+                yield from results
+
+    def _each_result(self, job: Job, tasks: Sequence[Any], outcome: list | MediaError) -> list:
+        """If a batch ended its worker, run its tasks singly, so that only the culprit is lost."""
+        if not isinstance(outcome, MediaError):
+            return outcome
+        if len(tasks) == 1:
+            return [outcome]
+        retries = [self._workers.submit(job, [task]) for task in tasks]
+        return [self._each_result(job, [None], retry.result())[0] for retry in retries]
 
     def compute(
         self, activity: str, steps: Sequence[Callable[[], Result]], step_bytes: int = 0
@@ -152,3 +164,14 @@ class Run:
 
 def _import(module: str, _: None) -> None:
     import_module(module)
+
+
+def _batches(costs: Sequence[float], workers: int) -> Iterator[slice]:
+    """Group many small tasks, since a trip to a worker costs as much as opening a file."""
+    enough = min(_BATCH_COST, sum(costs) / (_LEAST_BATCHES_PER_WORKER * workers))
+    first, gathered = 0, 0.0
+    for end, cost in enumerate(costs, 1):
+        gathered += cost
+        if gathered >= enough or end == len(costs):
+            yield slice(first, end)
+            first, gathered = end, 0.0

@@ -1,7 +1,7 @@
 """What travels to a worker: a function, what all its calls share, and any plugin files."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,7 +38,7 @@ _unpacked: dict[str, tuple[Callable[[Any, Any], Any], Any]] = {}
 
 
 def perform(job: Job | str, task: Any) -> Any:
-    """Run one task of a job, given whole or by its key. A MediaError is returned, not raised."""
+    """Run one task of a job, given whole or by its key."""
     if not (unpacked := _unpacked.get(job if isinstance(job, str) else job.key)):
         if isinstance(job, str):
             raise UnknownJobError
@@ -48,7 +48,16 @@ def perform(job: Job | str, task: Any) -> Any:
         _unpacked.clear()
         _unpacked[job.key] = unpacked = cloudpickle.loads(job.payload)
     function, shared = unpacked
-    try:
-        return function(shared, task)
-    except MediaError as error:
-        return MediaError(str(error))
+    return function(shared, task)
+
+
+def perform_each(work: tuple[Callable[[Any, Any], Any], Any], tasks: Sequence[Any]) -> list:
+    """Return each task's result, or the MediaError that it raised."""
+    function, shared = work
+    results = []
+    for task in tasks:
+        try:
+            results.append(function(shared, task))
+        except MediaError as error:
+            results.append(MediaError(str(error)))
+    return results

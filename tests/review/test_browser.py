@@ -34,6 +34,14 @@ def browse(page, text):
     expect(page.locator("#name")).to_contain_text(text)
 
 
+def play_until(page, time_s):
+    for _ in range(600):
+        if page.evaluate("$('video').played.length && $('video').currentTime") >= time_s:
+            return
+        page.wait_for_timeout(100)
+    pytest.fail(f"it did not play until {time_s} s")
+
+
 def test_from_an_example_to_a_detector(index_file, media, tmp_path):
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=CHROMIUM).new_page()
@@ -48,7 +56,7 @@ def test_from_an_example_to_a_detector(index_file, media, tmp_path):
             browse(page, "night.wav")
             page.locator("#position").fill("30")
             expect(page.locator("#when")).to_have_text("0:30\u20130:33")
-            expect(page.locator("#video")).to_have_js_property("paused", False)
+            play_until(page, 33)
             expect(page.locator("#video")).to_have_js_property("paused", True)
             start_s, end_s = page.evaluate("[$('video').played.start(0), $('video').currentTime]")
             assert start_s == pytest.approx(30, abs=0.1)
@@ -58,7 +66,8 @@ def test_from_an_example_to_a_detector(index_file, media, tmp_path):
             browse(page, "roll-beep-0")
             page.click("#right")
             expect(page.locator("#tab-hits")).to_have_attribute("aria-current", "true")
-            expect(page.locator("#video")).to_have_js_property("ended", True)
+            expect(page.locator("#name")).not_to_contain_text("roll-beep-0")
+            play_until(page, 1.9)
             assert page.evaluate("$('video').videoWidth") == 480
 
             right, wrong = 1, 0

@@ -1,6 +1,9 @@
+import os
 from pathlib import Path
 
 import pytest
+
+from medsys import registry
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 
@@ -18,3 +21,19 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MEDSYS_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture
+def known(monkeypatch):
+    """The registry with only the built-ins, which forgets what the test adds."""
+    current = registry.current()
+    entries = {
+        kind: {name: entry for name, entry in own.items() if entry.origin == "medsys"}
+        for kind, own in current.entries.items()
+    }
+    monkeypatch.setattr(current, "entries", entries)
+    monkeypatch.setattr(current, "sources", {})
+    monkeypatch.setattr(current, "failures", {})
+    # Resting workers remember plugin files, but are only reused under the same variables.
+    monkeypatch.setenv("MEDSYS_TEST", os.environ["PYTEST_CURRENT_TEST"].partition("::")[0])
+    return current

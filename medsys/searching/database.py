@@ -56,7 +56,7 @@ class Database:
             raise UsageError(f"{path} is not a file; an index is a single file")
         with self._explaining():
             self._connection = sqlite3.connect(
-                self.path.absolute(), _WAIT_FOR_OTHERS_S, check_same_thread=False
+                self.path.absolute(), timeout=_WAIT_FOR_OTHERS_S, check_same_thread=False
             )
         self._connection.isolation_level = None
         try:

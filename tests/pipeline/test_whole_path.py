@@ -101,7 +101,7 @@ def test_the_model_is_the_same_for_any_jobs(clips, small, tmp_path):
 
 
 def test_files_are_decoded_twice_to_train_once_to_detect_and_never_for_a_new_classifier(
-    clips, tmp_path
+    clips, tmp_path, known
 ):
     (tmp_path / "spy.py").write_text(SPY)
     medsys.use_plugin(tmp_path / "spy.py")

@@ -4,7 +4,6 @@ import sys
 
 import pytest
 
-from medsys import registry
 from medsys.media.synthetic import write_clip
 
 
@@ -16,19 +15,6 @@ def clips(tmp_path_factory):
         event, split = ("roll-beep", "roll-rattle")[seed % 2], "train" if seed < 12 else "test"
         write_clip(folder / split / event / f"{seed}.mp4", event, seed)
     return folder
-
-
-@pytest.fixture
-def known(monkeypatch):
-    """The registry, which forgets what the test adds."""
-    current = registry.current()
-    entries = {kind: dict(own) for kind, own in current.entries.items()}
-    monkeypatch.setattr(current, "entries", entries)
-    monkeypatch.setattr(current, "sources", dict(current.sources))
-    monkeypatch.setattr(current, "failures", dict(current.failures))
-    # Resting workers remember plugin files, but are only reused under the same variables.
-    monkeypatch.setenv("MEDSYS_TEST", os.environ["PYTEST_CURRENT_TEST"].partition("::")[0])
-    return current
 
 
 @pytest.fixture

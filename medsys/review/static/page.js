@@ -6,6 +6,7 @@ const state = {
   event: "",
   events: [],
   tab: "browse",
+  filter: "", // the text that the browsed cards match
   cards: [],
   chosen: 0,
   page: 0,
@@ -58,7 +59,10 @@ async function openEvent(name) {
 
 async function openTab(tab, page = 0) {
   let found = { cards: [...state.marks.values()] };
-  if (tab === "browse") found = await ask("browse", { text: $("filter").value, page });
+  if (tab === "browse") {
+    state.filter = $("filter").value;
+    found = await ask("browse", { text: state.filter, page });
+  }
   if (tab === "hits") found = await ask("hits", { event: state.event, top: HITS_PER_ROUND });
   const kept = page ? state.cards : [];
   Object.assign(state, { tab, page, cards: [...kept, ...found.cards] });
@@ -251,7 +255,9 @@ $("events").onchange = () => {
 let typing;
 $("filter").oninput = () => {
   clearTimeout(typing);
-  typing = setTimeout(() => act(() => openTab("browse")), 200);
+  // Listing the same files again would undo whatever the user has chosen since.
+  const refresh = () => state.filter !== $("filter").value && openTab("browse");
+  typing = setTimeout(() => act(refresh), 200);
 };
 $("position").oninput = () => ($("when").textContent = clock($("position").valueAsNumber));
 $("position").onchange = () => act(moveWithinFile);

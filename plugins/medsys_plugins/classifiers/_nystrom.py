@@ -91,7 +91,7 @@ def _directions_of(triangle: np.ndarray, landmarks: np.ndarray, length: int) -> 
     """Return orthonormal columns to which weights are orthogonal if these landmarks are unused."""
     directions = np.zeros((length, len(landmarks)), np.float32)
     if len(landmarks):
-        units = np.equal.outer(np.arange(len(triangle)), landmarks)
+        units = np.equal.outer(np.arange(len(triangle)), landmarks).astype(triangle.dtype)
         spanning = linalg.solve_triangular(triangle, units, lower=True, check_finite=False)
         directions[: len(triangle)] = linalg.qr(spanning, mode="economic")[0]
     return directions

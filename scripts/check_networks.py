@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 from benchmarks import publishers
 from benchmarks.networks import describe, photos, sounds
+from measuring import DATA
 
 import medsys
 
@@ -24,7 +25,7 @@ LEAST_COSINE = {"fp32": 0.99999, "int8": 0.98}
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared" / "data")
+    parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--write", action="store_true")
     arguments = parser.parse_args()
     synthetic = runpy.run_path(str(TESTS / "synthetic.py"))

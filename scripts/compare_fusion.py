@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from fusion_methods import ABLATION, OURS, Method, all_methods
+from measuring import DATA
 from scipy.stats import gmean
 from score_sets import CONFIRMATION, SETS, ScoreSet, load
 from threadpoolctl import threadpool_limits
@@ -193,7 +194,7 @@ def main() -> None:
     parser.add_argument("--methods", nargs="+", choices=all_methods(), metavar="NAME")
     parser.add_argument("--repeats", type=int, default=2, help="halvings, each used both ways")
     parser.add_argument("--rows", nargs="+", type=int, default=[2000, 34_000, 1_000_000])
-    parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared" / "data")
+    parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--cache", type=Path, default=default_cache_folder() / "compare-fusion")
     parser.add_argument("--resume", action="store_true", help="reuse an earlier run's fused scores")
     options = parser.parse_args()

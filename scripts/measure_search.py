@@ -13,6 +13,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+from measuring import DATA
 
 from medsys.pipeline.features import choose_views
 from medsys.pipeline.sources import Source
@@ -183,7 +184,7 @@ def timed(what, function):
 def main():
     parts = {"ranking": ranking, "footage": footage, "speed": speed}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared" / "data")
+    parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--config", default="default")
     parser.add_argument("--jobs", type=int)

@@ -1,6 +1,12 @@
 """Prints models and evaluations for people."""
 
-from medsys.cli.summaries import print_comparison, print_segments, print_summary, print_table
+from medsys.cli.summaries import (
+    figure,
+    print_comparison,
+    print_segments,
+    print_summary,
+    print_table,
+)
 from medsys.pipeline.inspection import describe, shares
 from medsys.pipeline.model import Model
 from medsys.scoring.metrics import Summary
@@ -22,7 +28,7 @@ def print_evaluation(summary: Summary) -> None:
         print_comparison(summary["configs"], "Configurations", "config")
         configs = summary["configs"].values()
         rows = [
-            [event, *(_rate(one["events"][event]["auc"]) for one in configs)]
+            [event, *(figure(one["events"][event]["auc"], ".3f") for one in configs)]
             for event in summary["events"]
         ]
         print_table("AUC by configuration", ["event", *summary["configs"]], rows)
@@ -69,7 +75,3 @@ def print_parts(model: Model) -> None:
     )
     headings = ["detector", "feature", "encoder", "length", "classifier"]
     print_table("Detectors", headings, rows, note=note)
-
-
-def _rate(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3f}"

@@ -43,10 +43,10 @@ def print_summary(summary: Summary, title: str = "Events") -> None:
     """Print each event's measures and their means, then accuracy and confusions if known."""
     measures = [measure for measure in _MEASURES if summary.get(measure[2]) is not None]
     rows = [
-        [event, _cell(own["positives"], "d"), *(_cell(own[key], f) for _, key, _, f in measures)]
+        [event, figure(own["positives"], "d"), *(figure(own[key], f) for _, key, _, f in measures)]
         for event, own in summary["events"].items()
     ]
-    means = ["mean", "", *(_cell(summary[key], form) for _, _, key, form in measures)]
+    means = ["mean", "", *(figure(summary[key], form) for _, _, key, form in measures)]
     headings = ["event", "positives", *(measure[0] for measure in measures)]
     print_table(title, headings, rows, footer=means if len(rows) > 1 else None)
     if "confusion" in summary:
@@ -64,7 +64,7 @@ def print_comparison(summaries: Mapping[str, Summary], title: str, heading: str 
         columns += [(label, key, form) for label, _, key, form in _MEASURES[2:]]
     columns = [c for c in columns if any(s.get(c[1]) is not None for s in summaries.values())]
     rows = [
-        [name, *(_cell(summaries[name].get(key), form) for _, key, form in columns)]
+        [name, *(figure(summaries[name].get(key), form) for _, key, form in columns)]
         + ([_gap(summaries[name])] if ranked else [])
         for name in names
     ]
@@ -81,7 +81,7 @@ def print_nist(summary: Summary) -> None:
     rows = [
         [event]
         + [
-            _cell(None if own[key] is None else own[key] * scale, form)
+            figure(None if own[key] is None else own[key] * scale, form)
             for _, key, scale, form in _NIST_MEASURES
         ]
         for event, own in summary["events"].items()
@@ -96,10 +96,10 @@ def print_segments(summary: Summary, title: str = "Segments") -> None:
     def row(name: str, own: Summary, precisions: Summary) -> list[str]:
         return [
             name,
-            _cell(own["positives"], "d"),
-            *(_cell(precision, ".3f") for precision in precisions.values()),
-            _cell(own["recall"], ".3f"),
-            _cell(own["false_alarms_per_hour"], ".1f"),
+            figure(own["positives"], "d"),
+            *(figure(precision, ".3f") for precision in precisions.values()),
+            figure(own["recall"], ".3f"),
+            figure(own["false_alarms_per_hour"], ".1f"),
         ]
 
     overlaps = [f"AP {overlap}" for overlap in summary["temporal_map"]]
@@ -171,7 +171,7 @@ def _gap(summary: Summary) -> str:
     return f"{gap['difference']:+.4f} [{low:+.4f}, {high:+.4f}] {'*' if high < 0 else ' '}"
 
 
-def _cell(value: float | None, form: str) -> str:
+def figure(value: float | None, form: str) -> str:
     return "-" if value is None else format(value, form)
 
 

@@ -35,10 +35,10 @@ def encode(
     The first pass samples descriptors and finishes the views that learn nothing. The second
     encodes for the views that were fitted on those samples.
     """
-    views = [
-        {name: View.of(one, run.seed, _survey(corpus, rows)) for name, one in configs.items()}
-        for configs, rows in requests
-    ]
+    views = []
+    for configs, rows in requests:
+        survey = _survey(corpus, rows)
+        views.append({name: View.of(one, run.seed, survey) for name, one in configs.items()})
     every = [view for named in views for view in named.values()]
     quotas = {view: _quota(corpus, view) for view in every if view.learns}
     first = extract(run, "Reading", corpus.spans, [v for v in every if not v.learns], quotas)

@@ -8,9 +8,9 @@ import numpy as np
 
 from medsys.contracts.parameters import Count, Positive
 from medsys.data.folds import make_folds
+from medsys.scoring.metrics import placements
 from medsys_plugins.fusion.curves.base import CurveFusion, ScoreError
 from medsys_plugins.fusion.curves.pairwise import PairwiseHinge, node_matrix, node_values
-from medsys_plugins.fusion.curves.ranking import auc
 
 _COSTS = (1.0, 10.0, 100.0, 1e3, 1e4)
 _LEAST_TRIALS = 5
@@ -152,7 +152,7 @@ class _Event:
         """Return the latest of the iterates with the highest AUC on a fold, and that AUC."""
         classes = [self.positions[rows & (self._folds == fold)] for rows in self._classes]
         trials = [
-            (rises, auc(*(_add_curves(part, self._centred(rises)) for part in classes)))
+            (rises, _auc(*(_add_curves(part, self._centred(rises)) for part in classes)))
             for rises in iterates
         ]
         return max(reversed(trials), key=lambda trial: trial[1])
@@ -167,6 +167,12 @@ class _Event:
     def _centred(self, rises: np.ndarray) -> np.ndarray:
         values = node_values(rises)
         return values - (values * self._neutral).sum(axis=1, keepdims=True)
+
+
+def _auc(positives: np.ndarray, negatives: np.ndarray) -> float:
+    """A fold that lacks a class favours no iterate."""
+    has_pairs = len(positives) and len(negatives)
+    return float(placements(positives, negatives).mean()) if has_pairs else 0.5
 
 
 def _add_curves(positions: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -10,7 +10,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import entry_points
-from multiprocessing import current_process
 from pathlib import Path
 from traceback import extract_tb
 from types import ModuleType
@@ -167,9 +166,7 @@ def current() -> Registry:
         try:
             registry.add_module(point.load(), origin)
         except (Exception, SystemExit) as error:
-            message = registry.note_failure(origin, error)
-            if current_process().name == "MainProcess":  # or each worker would repeat it
-                log.warning("%s", message)
+            log.warning("%s", registry.note_failure(origin, error))
     return registry
 
 

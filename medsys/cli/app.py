@@ -46,8 +46,6 @@ def main() -> None:
         sys.exit(ExitStatus.USAGE if isinstance(error, UsageError) else ExitStatus.FAILED)
     finally:  # waiting for the workers to end takes a moment, in which Ctrl-C may still come
         signal.signal(signal.SIGINT, lambda *_: os._exit(ExitStatus.INTERRUPTED))
-        if local := sys.modules.get("medsys.running.local"):
-            local.dismiss()
         gc.freeze()  # collecting every library's objects on the way out only takes time
 
 

@@ -1,24 +1,28 @@
-"""Worker processes on this machine. Each has a pool of its own, so a crash costs one task."""
+"""Worker processes on this machine.
 
+Each is a fresh interpreter on two pipes. Unlike a process pool, they share no lock or queue, so a
+crash costs one task, a kill leaves nothing behind, and the user's script is never run again.
+"""
+
+import atexit
 import os
-import signal
+import pickle
+import subprocess
+import sys
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
-from multiprocessing import resource_tracker
 from queue import Empty, LifoQueue
 from typing import Any
 
-from joblib.externals import loky
+import cloudpickle
 
 from medsys.errors import MediaError, MedsysError
 from medsys.running.tasks import CRASHED, Job, UnknownJobError, perform
-from medsys.running.watchdog import watchdog
+from medsys.running.worker import BROKEN_PIPE, receive, send
 from medsys.storage.files import environment_number
 
-_IDLE_S = 60  # workers outlive a run by this long, so a program's next call starts warm
 _DEFAULT_STALL_S = 60
-_LEAK_BYTES = 4 * 2**30
 _ONE_THREAD = dict.fromkeys(
     (
         "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS",
@@ -28,67 +32,85 @@ _ONE_THREAD = dict.fromkeys(
 )  # fmt: skip
 
 
-def _start_worker(parent_pid: int, stall_s: float) -> None:
-    # With psutil installed, loky takes a loaded network for a leak and restarts the worker.
-    loky.process_executor._MAX_MEMORY_LEAK_SIZE = _LEAK_BYTES
-    watchdog.start(parent_pid, stall_s)
+class _EndedError(Exception):
+    """The process ended before it answered."""
 
 
 class Worker:
     """One process, which is started again when a task ends it."""
 
     def __init__(self) -> None:
-        self.environment = _environment()
+        self.context = _context()
         self._stall_s = environment_number("MEDSYS_STALL_S", _DEFAULT_STALL_S)
         self._stopped = False
-        self._pool = self._start()
+        self._process = self._start()
 
     def perform(self, job: Job, task: Any) -> Any:
         for _ in range(2):  # the process may have died of something other than this file
             try:
                 try:
-                    return self._submit(perform, job.key, task).result()
+                    return self._call(perform, job.key, task)
                 except UnknownJobError:
-                    return self._submit(perform, job, task).result()
-            except BrokenProcessPool:
+                    return self._call(perform, job, task)
+            except _EndedError:
+                self._end()
                 if self._stopped:
                     raise
-                self._pool = self._start()
+                self._process = self._start()
         try:
-            self._submit(os.getpid).result()
-        except BrokenProcessPool:
+            self._call(os.getpid)
+        except _EndedError:
             raise MedsysError("worker processes end as they start; is memory short?") from None
         return MediaError(CRASHED)
 
     def stop(self) -> None:
         self._stopped = True
-        self._pool.shutdown(kill_workers=True)
+        self._end()
 
-    def _start(self) -> loky.ProcessPoolExecutor:
-        arguments = (os.getpid(), self._stall_s)
-        return loky.ProcessPoolExecutor(
-            1, timeout=_IDLE_S, initializer=_start_worker, initargs=arguments, env=_ONE_THREAD
+    def _start(self) -> subprocess.Popen:
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", "medsys.running.worker", str(self._stall_s)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+            # In a group of its own it never gets Ctrl-C, which is the parent's to handle.
+            process_group=0,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
 
-    def _submit(self, *call: Any) -> Future:
-        # A process inherits this thread's mask, so Ctrl-C cannot hit it while it starts.
-        if hasattr(signal, "pthread_sigmask"):
-            resource_tracker.ensure_running()  # or it would start midway, and clear the mask
-            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-        return self._pool.submit(*call)
+    def _end(self) -> None:
+        with suppress(OSError), self._process as process:  # leaving closes the pipes, and waits
+            process.kill()
+
+    def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        call, process = cloudpickle.dumps((function, *arguments)), self._process
+        assert process.stdin and process.stdout
+        try:
+            if self._stopped:
+                raise _EndedError
+            send(process.stdin, call)
+            answer = receive(process.stdout)
+        except BROKEN_PIPE:
+            raise _EndedError from None
+        result, error = pickle.loads(answer)
+        if error is not None:
+            raise error
+        return result
 
 
 _resting: LifoQueue[Worker] = LifoQueue()
 
 
-def _environment() -> dict[str, str]:
-    return {key: value for key, value in os.environ.items() if key.startswith("MEDSYS_")}
+def _context() -> object:
+    """Return what a worker inherits when it starts, and must share with the run that hires it."""
+    settings = {key: value for key, value in os.environ.items() if key.startswith("MEDSYS_")}
+    return os.getpid(), list(sys.path), settings
 
 
 def hire() -> Worker:
     """Return a worker that an earlier run has left warm, or a new one."""
     with suppress(Empty):
-        while (worker := _resting.get_nowait()).environment != _environment():
+        while (worker := _resting.get_nowait()).context != _context():
             worker.stop()
         return worker
     return Worker()
@@ -98,8 +120,8 @@ def release(worker: Worker) -> None:
     _resting.put(worker)
 
 
-def dismiss() -> None:
-    """End the resting workers at once, which is quicker than letting them tidy up."""
+@atexit.register
+def _dismiss() -> None:
     with suppress(Empty):
         while True:
             _resting.get_nowait().stop()

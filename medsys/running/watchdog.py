@@ -1,9 +1,7 @@
-"""Ends a worker whose decoder hangs, or whose parent has been killed."""
+"""Ends a worker whose decoder hangs."""
 
 import faulthandler
 import os
-import signal
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,12 +17,10 @@ class Watchdog:
         self._patience_s = 0.0
         self._fed_at = 0.0
 
-    def start(self, parent_pid: int, patience_s: float) -> None:
+    def start(self, patience_s: float) -> None:
         self._patience_s = patience_s
         self._nowhere = os.open(os.devnull, os.O_WRONLY)
         faulthandler.disable()  # a crash is reported by its file's name, not by a traceback
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C
-        threading.Thread(target=_exit_with, args=(parent_pid,), daemon=True).start()
 
     def feed(self) -> None:
         if self._patience_s and time.monotonic() - self._fed_at > self._patience_s / 10:
@@ -50,13 +46,6 @@ class Watchdog:
             if step is None:
                 return
             yield step
-
-
-def _exit_with(parent_pid: int) -> None:
-    # Windows keeps reporting a dead parent; there the pool's idle timeout ends the worker.
-    while os.name == "nt" or os.getppid() == parent_pid:
-        time.sleep(0.25)
-    os._exit(1)
 
 
 watchdog = Watchdog()

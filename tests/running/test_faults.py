@@ -3,8 +3,6 @@
 import os
 import shutil
 import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -100,13 +98,3 @@ def test_a_wrong_environment_variable_is_named(monkeypatch, name, value):
     monkeypatch.setenv(name, value)
     with pytest.raises(UsageError, match=name), Run(jobs=1) as work:
         list(work.map("Adding", max, 1, [2]))
-
-
-def test_even_the_first_worker_is_deaf_to_ctrl_c_from_its_start():
-    """A signal that is blocked in the worker has been since before Python started there."""
-    program = (
-        "import signal; from medsys.running.run import Run; run = Run(jobs=1);"
-        "(blocked,) = run.map('Asking', signal.pthread_sigmask, signal.SIG_BLOCK, [[]]);"
-        "print(signal.SIGINT in blocked)"
-    )
-    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "True\n"

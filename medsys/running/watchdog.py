@@ -2,6 +2,8 @@
 
 import faulthandler
 import os
+import signal
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,14 +21,16 @@ class Watchdog:
 
     def start(self, patience_s: float) -> None:
         self._patience_s = patience_s
-        self._nowhere = os.open(os.devnull, os.O_WRONLY)
         faulthandler.disable()  # a crash is reported by its file's name, not by a traceback
+        if sys.platform == "win32":
+            self._nowhere = os.open(os.devnull, os.O_WRONLY)
+        else:
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
 
     def feed(self) -> None:
         if self._patience_s and time.monotonic() - self._fed_at > self._patience_s / 10:
             self._fed_at = time.monotonic()
-            # Its timer runs in C, so it fires even if the decoder holds the interpreter's lock.
-            faulthandler.dump_traceback_later(self._patience_s, file=self._nowhere, exit=True)
+            self._end_after(self._patience_s)
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -36,7 +40,7 @@ class Watchdog:
             yield
         finally:
             if self._patience_s:
-                faulthandler.cancel_dump_traceback_later()
+                self._end_after(0)
 
     def watch(self, steps: Iterator[T]) -> Iterator[T]:
         """Watch while each step is made, and not while the caller uses it."""
@@ -46,6 +50,15 @@ class Watchdog:
             if step is None:
                 return
             yield step
+
+    def _end_after(self, seconds: float) -> None:
+        """Set a timer that fires even if the decoder holds the interpreter's lock; 0 stops it."""
+        if sys.platform != "win32":
+            signal.setitimer(signal.ITIMER_REAL, seconds)
+        elif seconds:  # this one starts a thread each time, which is slow on busy cores
+            faulthandler.dump_traceback_later(seconds, file=self._nowhere, exit=True)
+        else:
+            faulthandler.cancel_dump_traceback_later()
 
 
 watchdog = Watchdog()

@@ -12,9 +12,6 @@ from medsys.media.geometry import MAX_PIXELS, check_size
 # FFmpeg would render text as video, and follow playlists to other files.
 _NOT_MEDIA = {"tty", "bin", "xbin", "idf", "adf", "concat", "hls", "dash", "imf", "sdp"}
 _EXACT_SEEKING = ("mov", "matroska", "wav", "w64", "aiff", "flac", "mp3", "ogg")
-_PROBES = 64
-_LONGEST_LEAD_S = 20  # on average, from the last indexed keyframe to where reading is to start
-_LONGEST_SCANNED_S = 2 * 3600  # MP3 has no exact index, so each seek scans from the start
 
 
 class Container:
@@ -60,25 +57,6 @@ class Container:
     def seek(self, time_s: float) -> None:
         """Go to the last keyframe before `time_s`."""
         self.file.seek(round((self.origin_s + time_s) * av.time_base))
-
-    def seeks_cheaply(self) -> bool:
-        """Say whether reading many stretches costs about as much as reading the whole."""
-        name, duration_s = self.file.format.name, self.duration_s or 0.0
-        if not self.seeks_exactly:
-            return False
-        if duration_s <= _LONGEST_LEAD_S or not name.startswith(("mov", "matroska")):
-            return name != "mp3" or duration_s <= _LONGEST_SCANNED_S
-        stream = self.tracks[0]
-        try:
-            self.seek(0)  # Matroska's index is read at the first seek
-        except av.FFmpegError:
-            return False
-        entries, tick_s, leads_s = stream.index_entries, float(stream.time_base), []
-        for probe in range(_PROBES):
-            time_s = self.origin_s + duration_s * (probe + 0.5) / _PROBES
-            found = entries.search_timestamp(round(time_s / tick_s))
-            leads_s.append(time_s - (entries[found].timestamp * tick_s if found >= 0 else 0))
-        return sum(leads_s) / _PROBES <= _LONGEST_LEAD_S
 
     def promised_end_s(self, stream: Any) -> float | None:
         """Return where the header says that a track ends, if it knows rather than guesses."""

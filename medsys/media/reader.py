@@ -13,6 +13,7 @@ import av
 
 from medsys.contracts.features import FrameNeed, SoundNeed
 from medsys.errors import MediaError
+from medsys.media import seeking
 from medsys.media.chunking import FrameChunker
 from medsys.media.container import Container
 from medsys.media.pictures import is_animated, open_picture, read_pictures, scale_picture
@@ -51,7 +52,7 @@ class Media:
             if self._image:
                 opened.callback(self._image.close)
                 self.declared_s = None if is_animated(self._image) else 0.0
-                self.has_picture, self.sample_rate_hz, self.seeks_exactly = True, 0, False
+                self.has_picture, self.sample_rate_hz = True, 0
             else:
                 self._container = container = Container(self.path)
                 opened.callback(container.file.close)
@@ -60,7 +61,6 @@ class Media:
                 self.sample_rate_hz = (
                     container.sound.codec_context.sample_rate if container.sound else 0
                 )
-                self.seeks_exactly = container.seeks_exactly
             self._opened = opened.pop_all()
 
     def __enter__(self) -> Self:
@@ -77,10 +77,10 @@ class Media:
     def problems(self) -> list[str]:
         return list(dict.fromkeys(chain(*(one.problems for one in self.readings.values()))))
 
-    def suits_stretches(self) -> bool:
-        """Say whether parts of the file can be read exactly, and at little extra cost."""
+    def measure_run_up_s(self, heartbeat: Callable[[], None]) -> float:
+        """Return how much is read in vain before a stretch. No chunks can be read after this."""
         with _blaming_the_file():
-            return self._container is not None and self._container.seeks_cheaply()
+            return seeking.run_up_s(self._container, heartbeat) if self._container else math.inf
 
     def chunks(
         self,
@@ -88,10 +88,12 @@ class Media:
         start_s: float = 0.0,
         end_s: float = math.inf,
         heartbeat: Callable[[], None] = lambda: None,
+        run_up_s: float = math.inf,
     ) -> Iterator[Served]:
         """Yield each need with each of its chunks in [start_s, end_s), multiples of CHUNK_S.
 
-        `heartbeat` is called for every packet or picture, to show that decoding is alive.
+        `heartbeat` is called for every packet or picture, to show that decoding is alive. In a
+        file whose seeks are not exact, reading starts `run_up_s` early.
         """
         frames = [need for need in dict.fromkeys(needs) if isinstance(need, FrameNeed)]
         sounds = [need for need in dict.fromkeys(needs) if isinstance(need, SoundNeed)]
@@ -109,7 +111,7 @@ class Media:
                 self.readings[FrameNeed].duration_s = self.declared_s or 0.0
                 return
             lead_s = _WARM_UP_S + max((need.context_s for need in sounds), default=0)
-            if start_s > lead_s and self.seeks_exactly:
+            if start_s > (lead_s := lead_s + (0 if container.seeks_exactly else run_up_s)):
                 # Past the end of a file that is cut short, reading on finds where it ends.
                 with suppress(av.FFmpegError):
                     container.seek(start_s - lead_s)

@@ -5,7 +5,6 @@ import math
 from contextlib import suppress
 from pathlib import Path
 
-import av
 import numpy as np
 from PIL import Image
 
@@ -46,11 +45,9 @@ def thumbnail(path: str | Path, start_s: float = 0.0, end_s: float = math.inf) -
 def read_stretch(path: Path, need: FrameNeed | SoundNeed, from_s: float, to_s: float) -> list:
     """Return the chunks of an interval, seeking even where that is not exact to the frame."""
     if from_s > _SLOW_SEEK_S:
-        with suppress(av.FFmpegError, MediaError), Media(path) as media:
-            if (container := media._container) and not container.seeks_exactly:
-                container.seek(from_s - CHUNK_S)  # it may land between keyframes
-                if chunks := [chunk for _, chunk in media.chunks([need], from_s, to_s)]:
-                    return chunks
+        with suppress(MediaError), Media(path) as media:
+            if served := list(media.chunks([need], from_s, to_s, run_up_s=CHUNK_S)):
+                return [chunk for _, chunk in served]
     with Media(path) as media:
         return [chunk for _, chunk in media.chunks([need], from_s, to_s)]
 

@@ -155,7 +155,13 @@ class _Reduction:
         with watchdog.watching():
             media = Media(stretch.source.location)
         with media:
-            chunks = media.chunks(needs.values(), stretch.start_s, stretch.end_s, watchdog.feed)
+            chunks = media.chunks(
+                needs.values(),
+                stretch.start_s,
+                stretch.end_s,
+                watchdog.feed,
+                stretch.source.run_up_s,
+            )
             for need, chunk in watchdog.watch(chunks):
                 for key in keys:
                     if needs[key] == need and (found := _describe(self.plan.features[key], chunk)):

@@ -22,6 +22,8 @@ MediaPaths = str | Path | Iterable[str | Path]
 READER_VERSION = 1
 """Rises when decoding changes, which outdates the cache."""
 
+_SHORTEST_STRETCH_S, _LONG_STRETCH_S = 20, 100
+_STRETCH_PER_RUN_UP = 4
 _SETTLED_NS = 2 * 10**9  # timestamps are coarse, so a newer file may yet change unnoticed
 
 
@@ -33,7 +35,7 @@ class Source:
     declared_s: float | None = None
     has_picture: bool = False
     sample_rate_hz: int = 0
-    seeks_exactly: bool = False  # and cheaply
+    run_up_s: float = math.inf  # how much is read in vain before a stretch
     stamp: str = ""  # the size and the time of the last change when it was hashed
 
     def has_changed(self) -> bool:
@@ -44,10 +46,12 @@ class Source:
 
     def stretches(self) -> list[tuple[float, float]]:
         """Cut a long file for several workers. The cuts depend on the file alone."""
-        duration_s = min(self.declared_s or 0, 10**7) if self.seeks_exactly else 0
-        # Each stretch costs a seek and some decoding before its start, so few are better.
-        step_s = CHUNK_S * min(max(math.ceil(duration_s / 8 / CHUNK_S), 3), 12)
-        starts = [step_s * number for number in range(max(1, round(duration_s / step_s)))]
+        duration_s = min(self.declared_s or 0, 10**7)
+        most = duration_s / max(_SHORTEST_STRETCH_S, _STRETCH_PER_RUN_UP * self.run_up_s)
+        # A few stretches keep the usual numbers of cores equally busy if they are a power of two.
+        few = max(count for count in (1, 2, 4, 8) if count <= max(most, 1))
+        count = max(few, math.floor(min(most, duration_s / _LONG_STRETCH_S)))
+        starts = [CHUNK_S * round(n * duration_s / count / CHUNK_S) for n in range(count)]
         return list(zip(starts, [*starts[1:], math.inf], strict=True))
 
 
@@ -111,12 +115,9 @@ def _inspect(cache: Cache, location: Path) -> Sequence:
 
     key, stamp = _status_key(location), _stamp(location)
     with watchdog.watching(), Media(location) as media:
-        header = (
-            media.declared_s,
-            media.has_picture,
-            media.sample_rate_hz,
-            media.suits_stretches(),
-        )
+        long = (media.declared_s or 0) >= 2 * _SHORTEST_STRETCH_S
+        run_up_s = media.measure_run_up_s(watchdog.feed) if long else math.inf
+        header = (media.declared_s, media.has_picture, media.sample_rate_hz, run_up_s)
     try:
         with location.open("rb") as file:
             facts = (hashlib.file_digest(file, "sha256").hexdigest(), *header, stamp)

@@ -101,11 +101,13 @@ def steady(duration_s, fps=10, start_s=0):
 class Reading:
     """All that the reader gives for some needs."""
 
-    def __init__(self, path, needs=(EVERY_FRAME, SOUND), start_s=0.0, end_s=np.inf):
+    def __init__(
+        self, path, needs=(EVERY_FRAME, SOUND), start_s=0.0, end_s=np.inf, run_up_s=np.inf
+    ):
         self.chunks = {need: [] for need in needs}
         self.packets = 0
         with Media(path) as media:
-            for need, chunk in media.chunks(needs, start_s, end_s, self._count):
+            for need, chunk in media.chunks(needs, start_s, end_s, self._count, run_up_s):
                 self.chunks[need].append(chunk)
             self.problems, self.duration_s = media.problems, media.duration_s
 

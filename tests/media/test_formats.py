@@ -20,7 +20,7 @@ from media.making import (
     tone,
     write,
 )
-from PIL import Image
+from PIL import Image, ImageOps
 
 from medsys.errors import MediaError
 
@@ -126,6 +126,30 @@ def test_angles_and_mirrorings_are_undone(tmp_path, name, mirrored, turns):
         draw=lambda _: stored,
     )
     assert distance(Reading(path).frames, [picture()] * 2) < NEAR
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("degrees", [10, 45, 60, 135, 200, -30])
+def test_an_oblique_angle_is_undone(tmp_path, degrees, mirrored):
+    """The corners are lost in turning, so only the middle is compared."""
+    upright = Image.fromarray(picture()).resize((64, 64))
+    shown = ImageOps.mirror(upright) if mirrored else upright
+    stored = np.asarray(shown.rotate(-degrees, Image.Resampling.BICUBIC))
+
+    def prepare(stream):
+        stream.cctx.height = 64
+        stream.set_display_rotation(degrees, hflip=mirrored)
+
+    path = write(
+        tmp_path / "a.mp4",
+        video="libx264",
+        times_s=[0],
+        options=X264,
+        prepare=prepare,
+        draw=lambda _: stored,
+    )
+    middle = np.s_[12:52, 12:52]
+    assert distance(Reading(path).frames[0][middle], np.asarray(upright)[middle]) < 8
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts"])

@@ -1,11 +1,14 @@
 """Cutting a long file into stretches, and skipping frames, change nothing."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from media.making import EVERY_FRAME, SOUND, X264, Reading, distance, number_of, steady, write
 
-from medsys.contracts.features import FrameNeed, SoundNeed
-from medsys.pipeline.sources import identify
+from medsys.contracts.features import CHUNK_S, FrameNeed, SoundNeed
+from medsys.media.reader import Media
+from medsys.pipeline.sources import Source, identify
 from medsys.running.run import Run
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -36,6 +39,12 @@ VIDEOS = {
     "mpeg4.mov": {"video": "mpeg4", "options": {"bf": "2"}, "audio": "pcm_s16le"},
 }
 FILES = VIDEOS | {
+    "open-gop.ts": {"video": "libx264", "options": OPEN_GOP, "audio": "aac", "rate_hz": 48000},
+    "hevc.m2ts": {"video": "libx265", "options": {"x265-params": X265}},
+    "mpeg2.mpg": {"video": "mpeg2video", "options": {"bf": "2"}, "audio": "mp2", "rate_hz": 48000},
+    "mpeg4.avi": {"video": "mpeg4", "options": {"bf": "2"}, "audio": "libmp3lame"},
+    "h264.avi": {"video": "libx264", "options": X264, "audio": "pcm_s16le"},
+    "a.wmv": {"video": "wmv2", "audio": "wmav2", "rate_hz": 44100},
     "slow.mp4": {"video": "libx264", "fps": 1, "options": {"x264-params": "keyint=5:open-gop=1"}},
     "vorbis.webm": {"audio": "vorbis", "rate_hz": 44100, "layout": "stereo"},
     "a.wav": {"audio": "pcm_s16le", "rate_hz": 44100},
@@ -62,7 +71,9 @@ def made(tmp_path_factory):
 @pytest.mark.parametrize("name", FILES)
 def test_stretches_give_the_chunks_of_the_whole(made, name):
     whole = Reading(made(name), NEEDS)
-    parts = [Reading(made(name), NEEDS, *cut) for cut in CUTS]
+    with Media(made(name)) as media:
+        run_up_s = media.measure_run_up_s(lambda: None)
+    parts = [Reading(made(name), NEEDS, *cut, run_up_s) for cut in CUTS]
     assert [one.problems for one in (whole, *parts)] == [[]] * 4
     assert parts[-1].packets < whole.packets * 0.6
     assert parts[-1].duration_s == pytest.approx(whole.duration_s, abs=0.002)
@@ -71,7 +82,7 @@ def test_stretches_give_the_chunks_of_the_whole(made, name):
         kind = "video" if isinstance(need, FrameNeed) else "audio"
         assert len(joined) == (3 if kind in FILES[name] else 0)
         for chunk, expected in zip(joined, whole.chunks[need], strict=True):
-            if kind == "audio" and name.endswith((".mkv", ".webm")):
+            if kind == "audio" and name.endswith((".mkv", ".webm", ".wmv")):
                 assert_same_within_a_millisecond(chunk, expected)
                 continue
             for field, value in vars(expected).items():
@@ -103,7 +114,8 @@ def test_skipping_unused_frames_changes_no_frame(made, name, every_s):
 
 def stretches_of(path):
     with Run(jobs=1) as run:
-        return identify(run, [path])[path].stretches()
+        source = identify(run, [path])[path]
+    return [(*cut, source.run_up_s) for cut in source.stretches()]
 
 
 @pytest.mark.parametrize(
@@ -115,6 +127,10 @@ def stretches_of(path):
         ("a.mkv", 10, {"live": "1"}, False),
         ("a.mp4", 1000, {}, False),
         ("a.mkv", 1000, {}, False),
+        ("a.mp4", 50, {}, True),
+        ("a.ts", 10, {}, True),
+        ("a.ts", 1000, {}, False),
+        ("a.avi", 10, {}, True),
     ],
 )
 def test_a_long_file_is_read_about_once(tmp_path, name, keyframes_every, muxing, split):
@@ -127,6 +143,24 @@ def test_a_long_file_is_read_about_once(tmp_path, name, keyframes_every, muxing,
     assert (len(parts) > 1) == split
     assert [number_of(frame) for part in parts for frame in part.frames] == list(range(600))
     assert sum(part.packets for part in parts) < 1.5 * 600
+
+
+def test_recordings_that_were_joined_with_their_clocks_are_read_in_one_go(tmp_path):
+    path = write(tmp_path / "a.ts", video="libx264", times_s=steady(100, 2), fps=2, options=X264)
+    path.write_bytes(path.read_bytes() * 2)
+    [cut] = stretches_of(path)
+    assert len(Reading(path, [EVERY_FRAME], *cut).frames) == 400
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_stretches_tile_a_file_on_the_grid_and_stay_short(seed):
+    duration_s = 10 ** np.random.default_rng(seed).uniform(0, 6)
+    starts_s, ends_s = np.transpose(Source(Path(), Path(), "", duration_s, run_up_s=1).stretches())
+    assert (starts_s[0], ends_s[-1]) == (0, np.inf)
+    np.testing.assert_array_equal(starts_s[1:], ends_s[:-1])
+    assert not (starts_s % CHUNK_S).any()
+    lengths_s = np.diff([*starts_s, duration_s])
+    assert lengths_s.min() > 0 and lengths_s.max() < 130
 
 
 @pytest.mark.parametrize("needs", [[SOUND], [SOUND, EVERY_FRAME]])
@@ -167,6 +201,6 @@ def test_a_long_file_cut_short_is_reported_once(tmp_path, name):
     path = write(tmp_path / name, times_s=steady(100), muxing=muxing, **content)
     path.write_bytes(path.read_bytes()[: int(path.stat().st_size * 0.47)])
     whole = Reading(path)
-    parts = [Reading(path, start_s=start_s, end_s=end_s) for start_s, end_s in stretches_of(path)]
+    parts = [Reading(path, [EVERY_FRAME, SOUND], *cut) for cut in stretches_of(path)]
     assert [problem for part in parts for problem in part.problems] == whole.problems != []
     assert max(part.duration_s for part in parts) == pytest.approx(whole.duration_s)

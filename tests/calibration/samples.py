@@ -17,5 +17,17 @@ def events(seed, items, strengths=STRENGTHS, n_events=4):
     return noise + y[..., None] * strengths, y
 
 
+# How far below the positives each kind of negative lies on each detector.
+KINDS = np.array([[5.0, 0, 0], [0, 3, 3]])
+
+
+def two_kinds(seed, items):
+    """Return scores, labels and true log-odds; a third are positive, and a third of each kind."""
+    kind = np.arange(items) % 3
+    scores = np.random.default_rng(seed).normal(size=(items, 3)) - np.r_[KINDS, [[0, 0, 0]]][kind]
+    against_each = scores @ KINDS.T + (KINDS**2).sum(axis=1) / 2
+    return scores, (kind == 2).astype(int), -np.logaddexp.reduce(-against_each, axis=1)
+
+
 def true_log_ratios(scores, strengths=STRENGTHS):
     return scores @ strengths - np.dot(strengths, strengths) / 2

@@ -6,6 +6,7 @@ from scipy.optimize import minimize, nnls
 from scipy.special import logsumexp
 
 from medsys_plugins.fusion.curves import pairwise, quadratic
+from medsys_plugins.fusion.curves.checks import CheckedLikelihood
 from medsys_plugins.fusion.curves.likelihood import Likelihood, log_odds
 
 BINS = 7
@@ -89,6 +90,26 @@ def test_likelihood_solver_matches_a_general_optimiser(relation):
     found = Likelihood(design, positive, offsets, relation).maximise(mean, precision, mean, 1e-12)
     np.testing.assert_allclose(found, optimum(objective, 7, 4).x, atol=1e-4)
     assert found[2] == 0
+
+
+def test_solver_of_checks_matches_a_general_optimiser(monkeypatch):
+    monkeypatch.setattr(CheckedLikelihood, "most_steps", 500)
+    rng = np.random.default_rng(0)
+    positive = rng.integers(3, size=(80, 1)) == np.arange(2)
+    design = rng.normal(size=(80, 2, 3)) + positive[..., None]
+    mean, precision = np.r_[1, 1, 1, 1, 0, 1, 0, 1, 1, 0, 0.0], 5 * np.eye(11)
+
+    def objective(v):
+        first, second = design[..., :2] @ v[:2], design[..., 2] * v[2]
+        against = sum(np.exp(-a * first - b * second - c) for a, b, c in (v[3:6], v[6:9]))
+        logits = v[9:] - np.log(against)
+        totals = np.log1p(np.exp(logits).sum(axis=1))
+        return totals.sum() - logits[positive].sum() + (v - mean) @ precision @ (v - mean) / 2
+
+    owners = np.array([[1, 1, 0], [0, 0, 1]])
+    likelihood = CheckedLikelihood(design, positive, np.zeros(2), "at-most-one", owners)
+    found = likelihood.maximise(mean, precision, mean, 1e-14)
+    np.testing.assert_allclose(found, optimum(objective, 11, 9).x, atol=1e-4)
 
 
 @pytest.mark.parametrize("start", np.linspace(-7, -3, 9))

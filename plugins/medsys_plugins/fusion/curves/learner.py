@@ -1,48 +1,30 @@
 """Fits monotone curves to one set of items: first shared by all events, then per event."""
 
-from typing import TypedDict
+from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import block_diag
 
 from medsys_plugins.fusion.curves import axes
 from medsys_plugins.fusion.curves.basis import fit_basis, ramps
+from medsys_plugins.fusion.curves.checks import CheckedLikelihood, check_precision, first_checks
 from medsys_plugins.fusion.curves.likelihood import Likelihood, Relation, later_rivals
+from medsys_plugins.fusion.curves.model import Curve, Model
 from medsys_plugins.fusion.curves.pairwise import node_values
-from medsys_plugins.fusion.curves.priors import training_offsets
+from medsys_plugins.fusion.curves.priors import fewest_examples, training_offsets
 
 _EVENT_BIAS_PRECISION = 0.3
 _COMMON_BIAS_PRECISION = 0.01
 _TIE_BREAK = 1e-3
 _BINS = (8, 20)
 _RISES_BUDGET = 400  # very many detectors get fewer bins each
-
-
-class Curve(TypedDict):
-    """One detector's contribution to every event's logit; 0 for a score that says nothing."""
-
-    detector: int
-    axis: axes.Axis
-    nodes: np.ndarray
-    values: np.ndarray  # (events, nodes)
-    importances: np.ndarray
-
-
-def add_curves(curves: list[Curve], scores: np.ndarray) -> np.ndarray:
-    total = np.zeros(scores.shape[:2])
-    events = np.arange(scores.shape[1])
-    for curve in curves:
-        places = axes.project(curve["axis"], scores[..., curve["detector"]])
-        nodes, values = curve["nodes"], curve["values"]
-        below = np.searchsorted(nodes[1:-1], places)
-        slopes = np.diff(values) / np.diff(nodes)
-        heights = values[events, below] + slopes[events, below] * (places - nodes[below])
-        total += np.where(np.isnan(places), 0, heights)
-    return total
+_EXAMPLES_FOR_CHECKS = 150  # of each class, for every event
+_MOST_CHECKED_DETECTORS = 32
+_CHECKED_VARIANCE = 1.0  # needs no tuning, because the weights of the checks set the scale
 
 
 class Learner:
-    """The training problem. Its parameters have a row per event: all rises, then a bias."""
+    """The training problem. Its parameters have a row per event: rises, any checks, a bias."""
 
     def __init__(self, scores: np.ndarray, truth: np.ndarray, relation: Relation) -> None:
         self._relation, self._positive = relation, truth == 1
@@ -56,12 +38,17 @@ class Learner:
             for k in np.flatnonzero(useful)
         ]
         self._offsets = training_offsets(scores[..., useful], truth, relation)
+        self._whole = ~(np.isnan(scores[..., useful]) & (truth[..., None] >= 0)).any(axis=(1, 2))
+        self.can_check = (
+            2 <= len(self._bases) <= _MOST_CHECKED_DETECTORS
+            and fewest_examples(truth[self._whole]) >= _EXAMPLES_FOR_CHECKS
+        )
         self._ends = np.cumsum([0] + [len(basis.neutral) for basis in self._bases])
         self._precision = block_diag(np.empty((0, 0)), *(basis.precision for basis in self._bases))
 
     def shared(self, variance: float, start: np.ndarray | None = None) -> np.ndarray:
         """Return the parameters under which all events have the same rises."""
-        size, events = self._ends[-1], self._positive.shape[1]
+        events = self._positive.shape[1]
         common = np.full((events, events), 1 / events)
         biases = _EVENT_BIAS_PRECISION * (np.eye(events) - common) + _COMMON_BIAS_PRECISION * common
         if start is None:
@@ -69,16 +56,26 @@ class Learner:
             start *= 2 / max(len(self._bases), 1)
         else:
             start = _joined(start)
-        precision = block_diag(self._precision / variance, biases)
-        found = self._likelihood().maximise(np.zeros(len(start)), precision, start)
+        size = len(start) - events
+        likelihood, precision = self._problem(size)
+        precision = block_diag(precision / variance, biases)
+        found = likelihood.maximise(np.zeros(len(start)), precision, start)
         return np.column_stack([np.tile(found[:size], (events, 1)), found[size:]])
+
+    def checked(self, shared: np.ndarray) -> np.ndarray:
+        """Return shared parameters that hold several checks, starting from the plain sum's."""
+        rises = np.split(shared[0, :-1], self._ends[1:-1])
+        spreads = [own @ basis.spread @ own for own, basis in zip(rises, self._bases, strict=True)]
+        checks = np.tile(first_checks(np.array(spreads)).ravel(), (len(shared), 1))
+        return self.shared(_CHECKED_VARIANCE, np.hstack([shared[:, :-1], checks, shared[:, -1:]]))
 
     def refined(self, shared: np.ndarray, variance: float) -> np.ndarray:
         """Refit each event in turn against its rivals, under a prior centred on `shared`."""
         if not variance:
             return shared
-        own, whole = shared.copy(), self._likelihood()
-        precision = block_diag(self._precision / variance, 2 * _EVENT_BIAS_PRECISION)
+        own = shared.copy()
+        whole, precision = self._problem(shared.shape[1] - 1)
+        precision = block_diag(precision / variance, 2 * _EVENT_BIAS_PRECISION)
         competing = self._relation != "independent"
         later = later_rivals(whole.logits(_joined(shared)), self._relation)
         earlier = np.full((len(later), 1), -np.inf)
@@ -86,17 +83,26 @@ class Learner:
             only = slice(event, event + 1)
             rivals = np.logaddexp(earlier, later[:, only]) if competing else 0
             design = np.ascontiguousarray(whole.design[:, only])
-            offsets = self._offsets[:, only] - rivals
-            part = Likelihood(design, self._positive[:, only], offsets, "independent")
+            positive, offsets = whole.positive[:, only], whole.offsets[:, only] - rivals
+            part = replace(
+                whole, design=design, positive=positive, offsets=offsets, relation="independent"
+            )
             own[event] = part.maximise(own[event], precision, own[event], tolerance=0.02)
             earlier = np.logaddexp(earlier, part.logits(own[event]) + rivals)
         return own
 
-    def curves(self, parameters: np.ndarray) -> list[Curve]:
-        """Turn parameters into curves, leaving out those that are flat."""
+    def model(self, parameters: np.ndarray) -> Model:
+        """Turn parameters into a model, leaving out the curves that are flat."""
+        checks = parameters[:, self._ends[-1] : -1]
+        if not checks.size:
+            checks = np.tile([1.0] * len(self._bases) + [0.0], (len(parameters), 1))
+        *weights, levels = checks.reshape(len(parameters), -1, len(self._bases) + 1).T
         curves = []
-        for basis, start, end in zip(self._bases, self._ends, self._ends[1:], strict=False):
-            if not (rises := parameters[:, start:end]).any():
+        for basis, own, start, end in zip(
+            self._bases, weights, self._ends, self._ends[1:], strict=False
+        ):
+            most = own.max(axis=0)
+            if not (rises := parameters[:, start:end] * most[:, None]).any():
                 continue
             # A slight slope everywhere, even outside the training range, keeps scores untied.
             nodes = np.r_[-axes.REACH - 1, basis.nodes, axes.REACH + 1]
@@ -112,18 +118,30 @@ class Learner:
                     nodes=nodes,
                     values=values,
                     importances=importances,
+                    weights=np.divide(own, most, out=np.ones_like(own), where=most > 0),
                 )
             )
-        return curves
+        return Model(curves=curves, levels=levels + parameters[:, -1])
 
-    def _likelihood(self) -> Likelihood:
+    def _problem(self, size: int) -> tuple[Likelihood, np.ndarray]:
+        """Return the likelihood and the prior precision of `size` rises and entries of checks."""
+        n_detectors = len(self._bases)
+        if not (n_checks := (size - self._ends[-1]) // (n_detectors + 1)):
+            return Likelihood(*self._data(slice(None))), self._precision
+        owners = np.repeat(np.eye(n_detectors), np.diff(self._ends), axis=1)
+        precision = block_diag(self._precision, check_precision(n_detectors, n_checks))
+        return CheckedLikelihood(*self._data(self._whole), owners), precision
+
+    def _data(
+        self, rows: np.ndarray | slice
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, Relation]:
         """Build the design afresh: it is far larger than the scores, and folds wait their turn."""
-        design = np.empty((*self._positive.shape, self._ends[-1]))
+        design = np.empty((*self._positive[rows].shape, self._ends[-1]))
         for basis, start, end in zip(self._bases, self._ends, self._ends[1:], strict=False):
-            heights = ramps(basis.positions, end - start)
+            heights = ramps(basis.positions[rows], end - start)
             np.subtract(heights, basis.neutral, out=design[..., start:end])
-            design[np.isnan(basis.positions), start:end] = 0
-        return Likelihood(design, self._positive, self._offsets, self._relation)
+            design[np.isnan(basis.positions[rows]), start:end] = 0
+        return design, self._positive[rows], self._offsets[rows], self._relation
 
 
 def _joined(shared: np.ndarray) -> np.ndarray:

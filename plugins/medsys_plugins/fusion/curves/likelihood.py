@@ -1,7 +1,7 @@
 """The likelihood that `calibration` maximises, and its Newton solver."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from scipy.special import expit
@@ -11,7 +11,6 @@ from medsys_plugins.fusion.curves.quadratic import solve_non_negative
 Relation = Literal["independent", "at-most-one", "exactly-one"]
 """How many events an item can show."""
 
-_MOST_STEPS = 50
 _CLOSE_NATS = 10.0  # in a large objective, a small share can still be a whole rare event
 _HESSIAN_ROWS = 4000
 _NEGLIGIBLE_CURVATURE = 1e-5
@@ -61,11 +60,16 @@ class Likelihood:
     positive: np.ndarray
     offsets: np.ndarray
     relation: Relation
+    most_steps: ClassVar[int] = 50
 
     def logits(self, parameters: np.ndarray) -> np.ndarray:
         size = self.design.shape[2]
         sums = self.design.reshape(self.positive.size, size) @ parameters[:size]
         return sums.reshape(self.positive.shape) + parameters[size:] + self.offsets
+
+    def slopes(self, parameters: np.ndarray) -> np.ndarray:
+        """Return the logits' derivatives by every parameter but the biases."""
+        return self.design
 
     def maximise(
         self, mean: np.ndarray, precision: np.ndarray, start: np.ndarray, tolerance: float = 0.01
@@ -79,11 +83,11 @@ class Likelihood:
             losses, chances = surprise(self.logits(parameters), self.positive, self.relation)
             return losses.sum() + (parameters - mean) @ precision @ (parameters - mean) / 2, chances
 
-        size = self.design.shape[2]
+        size = len(start) - self.positive.shape[1]
         parameters = start
         value, chances = objective(parameters)
-        for _ in range(_MOST_STEPS):
-            gradient, hessian = self._derivatives(chances)
+        for _ in range(self.most_steps):
+            gradient, hessian = self._derivatives(self.slopes(parameters), chances)
             gradient += precision @ (parameters - mean)
             hessian += precision
             step = _newton_step(gradient, hessian, parameters[:size])
@@ -100,9 +104,11 @@ class Likelihood:
             value = reached
         return parameters
 
-    def _derivatives(self, chances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        items, events, size = self.design.shape
-        rows = self.design.reshape(items * events, size)
+    def _derivatives(
+        self, slopes: np.ndarray, chances: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        items, events, size = slopes.shape
+        rows = slopes.reshape(items * events, size)
         errors = chances - self.positive
         gradient = np.r_[errors.ravel() @ rows, errors.sum(axis=0)]
         curvature = chances * (1 - chances) if self.relation == "independent" else chances
@@ -115,11 +121,11 @@ class Likelihood:
         weighted *= np.sqrt(curvature.ravel()[kept])[:, None]
         hessian = np.zeros((size + events, size + events))
         hessian[:size, :size] = weighted.T @ weighted
-        hessian[size:, :size] = (curvature.T[:, None] @ self.design.transpose(1, 0, 2))[:, 0]
+        hessian[size:, :size] = (curvature.T[:, None] @ slopes.transpose(1, 0, 2))[:, 0]
         hessian[:size, size:] = hessian[size:, :size].T
         hessian[size:, size:] = np.diag(curvature.sum(axis=0))
         if self.relation != "independent":
-            expected = np.hstack([(curvature[:, None] @ self.design)[:, 0], curvature])
+            expected = np.hstack([(curvature[:, None] @ slopes)[:, 0], curvature])
             hessian -= expected.T @ expected
         return gradient, hessian
 

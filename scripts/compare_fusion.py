@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from fusion_methods import ABLATION, OURS, Method, all_methods
-from measuring import DATA
+from measuring import DATA, table
 from scipy.stats import gmean
 from score_sets import CONFIRMATION, SETS, ScoreSet, load
 from threadpoolctl import threadpool_limits
@@ -33,10 +33,10 @@ def ranking_error(fused: Sequence[np.ndarray], truths: Sequence[np.ndarray]) -> 
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    print(f"\n{title}\n")
-    for row in (header, ["---"] * len(header), *rows):
-        cells = (f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in row)
-        print("|", " | ".join(cells), "|", flush=True)
+    """Each row starts with its name, which has no place in the header."""
+    cells = ([f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in r] for r in rows)
+    named = {name: dict(zip(header, own, strict=True)) for name, *own in cells}
+    print(f"\n{title}\n\n{table(named)}", flush=True)
 
 
 def accuracy(options: argparse.Namespace) -> None:
@@ -80,13 +80,13 @@ def accuracy(options: argparse.Namespace) -> None:
     ]
     rows.sort(key=lambda row: np.inf if (mean := row[-len(spans)]) == "-" else mean)
     title = "Ranking error, 100 (1 - AUC); the last columns are geometric means"
-    print_table(title, ["Method", *options.sets, *spans], rows)
+    print_table(title, [*options.sets, *spans], rows)
     if verdicts:
-        header = ["Set", "Best rival", "Our error less theirs", "95% interval", "Verdict"]
+        header = ["Best rival", "Our error less theirs", "95% interval", "Verdict"]
         print_table("Against the best rival on each set", header, verdicts)
     if equal_errors:
         rates = sorted(equal_errors, key=lambda row: row[1])
-        print_table("SASV, fitted on dev", ["Method", "Equal error rate on eval, %"], rates)
+        print_table("SASV, fitted on dev", ["Equal error rate on eval, %"], rates)
 
 
 def _fused(
@@ -135,7 +135,7 @@ def robustness(options: argparse.Namespace) -> None:
             [set_name, *(f"{value:.4f}" for value in (*row, np.ptp(row[:3]), row[0] - row[3]))]
             for set_name, row in zip([*options.sets, "mean"], aucs, strict=True)
         ]
-        header = ["Set", *forms, "spread of the first three", "fall with noise"]
+        header = [*forms, "spread of the first three", "fall with noise"]
         print_table(f"Mean AUC of {name}", header, rows)
 
 
@@ -169,7 +169,7 @@ def timing(options: argparse.Namespace) -> None:
         all_methods()[OURS](*problem)
         rows.append([f"{size:,}", *seconds, round(tracemalloc.get_traced_memory()[1] / 2**20)])
         tracemalloc.stop()
-    print_table("Seconds to fit, one thread", ["Rows", *methods, f"peak MB of {OURS}"], rows)
+    print_table("Seconds to fit, one thread", [*methods, f"peak MB of {OURS}"], rows)
 
 
 def _synthetic(size: int) -> tuple[np.ndarray, np.ndarray, None]:

@@ -21,7 +21,7 @@ class ScoreError(UnsupportedInputError, ValueError):
 
 
 class CurveFusion(ClassifierMixin, Fusion):
-    """A fusion that adds up one monotone curve per event and detector.
+    """A fusion that joins one monotone curve per event and detector.
 
     Scores are (items, events, detectors) with a truth matrix, or (items, detectors) with class
     labels. With more than two classes, each class is an event that sees every column.

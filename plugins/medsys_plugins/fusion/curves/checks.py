@@ -50,7 +50,7 @@ class CheckedLikelihood(Likelihood):
     def logits(self, parameters: np.ndarray) -> np.ndarray:
         checks, heights = self._checks_and_heights(parameters)
         joined = soft_and(checks @ heights).reshape(self.positive.shape)
-        return joined + parameters[-joined.shape[1] :] + self.offsets
+        return joined + parameters[-self.positive.shape[1] :] + self.offsets
 
     def slopes(self, parameters: np.ndarray) -> np.ndarray:
         checks, heights = self._checks_and_heights(parameters)

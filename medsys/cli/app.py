@@ -12,6 +12,7 @@ from medsys.cli import cache, demo, detect, evaluate, fuse, importing, plugins, 
 from medsys.cli.options import ExitStatus
 from medsys.errors import MedsysError, UsageError
 from medsys.messages import printable
+from medsys.runtime import GC_THRESHOLD
 
 app = typer.Typer(
     help="Detect events in video, sound and photos. Start with: medsys demo",
@@ -33,6 +34,7 @@ app.add_typer(cache.app, name="cache")
 
 
 def main() -> None:
+    gc.set_threshold(GC_THRESHOLD)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:

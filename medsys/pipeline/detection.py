@@ -56,11 +56,9 @@ def detect(
 
     `thresholds` replace the model's own: one probability, or some by event.
     """
+    model = model if isinstance(model, Model) else load(model)
+    limits = override_thresholds(model.fuser.thresholds, model.events, thresholds)
     with Run(**options) as run:
-        if not isinstance(model, Model):
-            run.warm_up("medsys.media.reader")
-            model = load(model)
-        limits = override_thresholds(model.fuser.thresholds, model.events, thresholds)
         opening = any(view.decodes for view in model.views(model.needed))
         sources = open_media(run, media, opening=opening)
         verdicts = judge(run, model, [(source, WHOLE) for source in sources], model.needed)

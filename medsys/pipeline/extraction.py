@@ -136,7 +136,7 @@ def extract(
         found.readable[rows] = False
     quota_of = _by_feature(quotas)
     results = reduce_all(run, activity, plan, list(rows_in))
-    for source, parts in groupby(results, key=lambda pair: pair[0].source):
+    for _, parts in groupby(results, key=lambda pair: pair[0].source):
         merged: dict[tuple[str, int], np.ndarray] = {}
         for stretch, reduced in parts:
             if reduced is not None:
@@ -144,14 +144,6 @@ def extract(
         for (key, row), summary in merged.items():
             with using(type(distinct[key].encoder).__name__):
                 found.vectors.put(distinct[key], row, distinct[key].encoder.finish(summary))
-        for row in set(rows_of[source]) - {row for _, row in merged}:
-            start_s = items[row][1][0]
-            if source.declared_s and start_s >= source.declared_s and not found.durations_s[row]:
-                found.readable[row] = False
-                cause = (
-                    f"an interval starts at {start_s:g} s, after its end at {source.declared_s:g} s"
-                )
-                run.report(source.path, cause, skipped=False)
     return found
 
 

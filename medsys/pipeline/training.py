@@ -17,10 +17,9 @@ from medsys.pipeline.extraction import Vectors
 from medsys.pipeline.learning import Lesson, learn, report_unused
 from medsys.pipeline.mining import choose_background, report_doubts
 from medsys.pipeline.model import Model
-from medsys.pipeline.savable import check_savable
+from medsys.pipeline.savable import check_round_trip, check_savable
 from medsys.pipeline.views import decodes
 from medsys.running.run import Run, RunOptions
-from medsys.storage.state import copy_through_state
 
 log = logging.getLogger(__name__)
 
@@ -77,14 +76,12 @@ def train(
 
 def _check_round_trip(model: Model, vectors: Vectors) -> None:
     sample = vectors.select(np.arange(min(vectors.rows, _CHECKED_ITEMS)), vectors)
+
+    def score(state: dict) -> np.ndarray:
+        restored = Model.from_state(state)
+        return restored.fuser.score(restored.detector_scores(sample))
+
     try:
-        copy = Model.from_state(copy_through_state(model.to_state()))
-        before, after = (one.fuser.score(one.detector_scores(sample)) for one in (model, copy))
-        same = np.allclose(before, after, rtol=1e-4, atol=1e-6, equal_nan=True)
-    except AttributeError:
-        same = False
-    if not same:
-        raise MedsysError(
-            "the model would score differently once saved: a plugin must keep all that it learns "
-            "in attributes that end in an underscore, or define get_state and set_state"
-        )
+        check_round_trip(model.to_state(), score, score(model.to_state()))
+    except MedsysError as error:
+        raise MedsysError(f"the model: {error}") from None

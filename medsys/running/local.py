@@ -37,13 +37,13 @@ class _EndedError(Exception):
 
 
 class Worker:
-    """One process, which is started again when a task ends it."""
+    """One process, which is started again when a task ends it. It first imports `modules`."""
 
-    def __init__(self) -> None:
+    def __init__(self, *modules: str) -> None:
         self.context = _context()
         self._stall_s = environment_number("MEDSYS_STALL_S", _DEFAULT_STALL_S)
         self._stopped = False
-        self._process = self._start()
+        self._process = self._start(*modules)
 
     def perform(self, job: Job, task: Any) -> Any:
         for _ in range(2):  # the process may have died of something other than this file
@@ -67,9 +67,9 @@ class Worker:
         self._stopped = True
         self._end()
 
-    def _start(self) -> subprocess.Popen:
+    def _start(self, *modules: str) -> subprocess.Popen:
         return subprocess.Popen(
-            [sys.executable, "-P", "-m", "medsys.running.worker", str(self._stall_s)],
+            [sys.executable, "-P", "-m", "medsys.running.worker", str(self._stall_s), *modules],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
@@ -105,6 +105,19 @@ def _context() -> object:
     """Return what a worker inherits when it starts, and must share with the run that hires it."""
     settings = {key: value for key, value in os.environ.items() if key.startswith("MEDSYS_")}
     return os.getpid(), list(sys.path), settings
+
+
+def cores() -> int:
+    from joblib import cpu_count  # unlike os.cpu_count, it heeds a container's limits
+
+    return cpu_count()
+
+
+def warm_up(jobs: int | None, *modules: str) -> None:
+    """Have up to two workers import these modules while this process imports its own."""
+    release(Worker(*modules))
+    if (jobs or cores()) > 1:
+        release(Worker(*modules))
 
 
 def hire() -> Worker:

@@ -6,18 +6,16 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from importlib import import_module
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self, TypedDict, TypeVar, Unpack
 
-from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
 from medsys import messages, runtime
 from medsys.errors import MediaError, UsageError, unknown_name
 from medsys.running.cluster import ClusterWorkers
-from medsys.running.local import LocalWorkers
+from medsys.running.local import LocalWorkers, cores
 from medsys.running.tasks import Job, perform_each
 from medsys.storage.cache import Cache
 
@@ -29,7 +27,6 @@ Result = TypeVar("Result")
 _BATCHES_AHEAD_PER_WORKER = 4
 _LEAST_BATCHES_PER_WORKER = 32
 _BATCH_COST = 16.0
-_MOST_WARMED = 2  # more start when there are tasks for them
 _BYTES_PER_CORE = 2**30
 
 
@@ -59,7 +56,7 @@ class Run:
     def __init__(self, **options: Unpack[RunOptions]) -> None:
         for key in options.keys() - RunOptions.__annotations__.keys():
             raise unknown_name("option", key, RunOptions.__annotations__)
-        self.jobs = options.get("jobs") or cpu_count()
+        self.jobs = options.get("jobs") or cores()
         self.seed = options.get("seed", 0)
         if self.jobs < 1 or self.seed < 0:
             raise UsageError("jobs must be 1 or more, and seed 0 or more")
@@ -89,13 +86,6 @@ class Run:
         if (problem := Problem(path, cause, skipped)) not in self._problems:
             self._problems[problem] = None
             log.warning("%s", problem)
-
-    def warm_up(self, module: str) -> None:
-        """Have the local workers start and import a module, while this process does the same."""
-        if not self._scheduler:
-            job = Job.of(_import, module, self.device)
-            for _ in range(min(self.jobs, _MOST_WARMED)):
-                self._workers.submit(job, None)
 
     def map(
         self,
@@ -160,10 +150,6 @@ class Run:
     @cached_property
     def _workers(self) -> LocalWorkers | ClusterWorkers:
         return ClusterWorkers(self._scheduler) if self._scheduler else LocalWorkers(self.jobs)
-
-
-def _import(module: str, _: None) -> None:
-    import_module(module)
 
 
 def _batches(costs: Sequence[float], workers: int) -> Iterator[slice]:

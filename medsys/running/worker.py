@@ -1,5 +1,6 @@
 """The program that a worker process runs: it answers calls that arrive on its standard input."""
 
+import gc
 import logging
 import os
 import pickle
@@ -7,12 +8,14 @@ import sys
 import threading
 import traceback
 from contextlib import suppress
+from importlib import import_module
 from queue import Empty, SimpleQueue
 from typing import IO
 
 import cloudpickle
 
 from medsys.running.watchdog import watchdog
+from medsys.runtime import GC_THRESHOLD
 
 _IDLE_S = 60  # workers outlive a run by this long, so a program's next call starts warm
 
@@ -29,7 +32,7 @@ def receive(pipe: IO[bytes]) -> bytes:
     return pickle.load(pipe)
 
 
-def _serve(stall_s: float) -> None:
+def _serve(stall_s: float, modules: list[str]) -> None:
     # The pipes get descriptors of their own, so that a library which prints cannot garble them.
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -38,6 +41,9 @@ def _serve(stall_s: float) -> None:
     watchdog.start(stall_s)
     calls: SimpleQueue[bytes] = SimpleQueue()
     threading.Thread(target=_listen, args=(requests, calls), daemon=True).start()
+    gc.set_threshold(GC_THRESHOLD)
+    for module in modules:
+        import_module(module)
     with suppress(Empty, *BROKEN_PIPE):
         while True:
             send(answers, _answer(calls.get(timeout=_IDLE_S)))
@@ -64,4 +70,4 @@ def _answer(call: bytes) -> bytes:
 
 
 if __name__ == "__main__":
-    _serve(float(sys.argv[1]))
+    _serve(float(sys.argv[1]), sys.argv[2:])

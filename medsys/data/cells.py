@@ -7,6 +7,9 @@ import math
 import re
 import unicodedata
 
+UNNAMED = ("", "unnamed: 0", "...1")
+"""The names of an index column, as pandas and R save it."""
+
 _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"}
 _YES = "1 +1 1.0 1,0 1.00 1,00 y yes t true target wahr vrai verdadero vero"
 _NO = "0 0.0 0,0 0.00 0,00 n no f false nontarget non-target falsch faux falso"
@@ -23,6 +26,11 @@ _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 def fold_name(name: str) -> str:
     """Return the form in which names are compared: letter case and spacing do not count."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def compose(text: str) -> str:
+    """Return text with each accent joined to its letter; macOS stores the two apart."""
+    return unicodedata.normalize("NFC", text)
 
 
 def parse_number(text: str, decimal_mark: str | None) -> float:

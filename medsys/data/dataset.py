@@ -4,7 +4,6 @@ import logging
 import math
 import os
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +13,7 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 
 from medsys.contracts.truth import BACKGROUND, UNKNOWN
-from medsys.data.cells import fold_name, parse_flag
+from medsys.data.cells import compose, fold_name, parse_flag
 from medsys.data.folders import find_media
 from medsys.data.tables import Table, read_table
 from medsys.errors import MedsysError, UsageError
@@ -106,7 +105,7 @@ def _folder_rows(folder: Path) -> Iterator[_Row]:
 
 def _manifest_rows(manifest: Path) -> Iterator[_Row]:
     table = read_table(manifest, known=_COLUMNS)
-    count = len(table.lines)
+    count = len(table)
     paths, labels = table.texts("path"), table.texts("label")
     groups, folds, marks = (_optional(table, name) for name in ("group", "fold", "present"))
     present = table.parsed("present", _parse_mark, object) if any(marks) else [None] * count
@@ -140,7 +139,7 @@ def _manifest_rows(manifest: Path) -> Iterator[_Row]:
 
 
 def _optional(table: Table, name: str) -> list[str]:
-    return table.texts(name) if table.has(name) else [""] * len(table.lines)
+    return table.texts(name) if table.has(name) else [""] * len(table)
 
 
 def _parse_mark(text: str) -> bool | None:
@@ -157,7 +156,7 @@ def _locate(folder: Path, text: str) -> Path:
     while not os.path.lexists(found) and found != found.parent:
         found, missing = found.parent, [found.name, *missing]
     for name in missing:
-        matches = _listing(found).get(_plain(name), [])
+        matches = _listing(found).get(fold_name(name), [])
         if len(matches) != 1:
             return typed
         found = matches[0]
@@ -175,20 +174,16 @@ def _listing(folder: Path) -> dict[str, list[Path]]:
 def _cached_listing(folder: Path, _modified_ns: int) -> dict[str, list[Path]]:
     children: dict[str, list[Path]] = {}
     for child in folder.iterdir():
-        children.setdefault(_plain(child.name), []).append(child)
+        children.setdefault(fold_name(child.name), []).append(child)
     return children
-
-
-def _plain(name: str) -> str:
-    return fold_name(unicodedata.normalize("NFC", name))
 
 
 def _gather(origin: Path, rows: Sequence[_Row]) -> Dataset:
     spellings: dict[str, str] = {}
     for label, _ in Counter(row.label for row in rows).most_common():
-        spellings.setdefault(_plain(label), " ".join(unicodedata.normalize("NFC", label).split()))
+        spellings.setdefault(fold_name(label), " ".join(compose(label).split()))
     events = sorted(label for key, label in spellings.items() if key not in ("", BACKGROUND))
-    column_of = {_plain(event): column for column, event in enumerate(events)}
+    column_of = {fold_name(event): column for column, event in enumerate(events)}
 
     by_item: dict[tuple[str, float, float], list[_Row]] = {}
     for row in rows:
@@ -202,7 +197,7 @@ def _gather(origin: Path, rows: Sequence[_Row]) -> Dataset:
         if any(row.present is None for row in said):
             own[:] = 0
         for row in sorted(said, key=lambda row: row.present is not False):
-            if (column := column_of.get(_plain(row.label))) is not None:
+            if (column := column_of.get(fold_name(row.label))) is not None:
                 own[column] = row.present is not False
     return Dataset(origin, [said[0].item for said in by_item.values()], events, truth)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from medsys.contracts.truth import UNKNOWN
-from medsys.data.cells import fold_name
+from medsys.data.cells import UNNAMED, compose, fold_name
 from medsys.data.dataset import SPLITS
 from medsys.data.tables import read_table, write_table
 from medsys.errors import MedsysError
@@ -59,7 +59,7 @@ class ScoreTable:
             ignored = [name for name in listed if "," not in name]
             for name in filter(None, [self.label, columns.id, *ignored]):
                 table.position(name)
-        reserved.update(labels.UNNAMED)
+        reserved.update(UNNAMED)
         places = [i for i, name in enumerate(table.columns) if fold_name(name) not in reserved]
         names = [table.columns[place] for place in places]
         if not names:
@@ -75,7 +75,7 @@ class ScoreTable:
             if len(events) > 1 and not table.has("event"):
                 raise MedsysError(f"{path}: the fusion has several events; add an event column")
             self.row_events = labels.read_events(table, self.items, *events[:1])
-            column_detectors = Keys.of(names)
+            column_detectors = Keys.of(list(map(compose, names)))
             self.events, self._event_places = self._arrange("event", self.row_events, events)
         self.detectors, detector_places = self._arrange("detector", column_detectors, detectors)
         if absent := sorted(set(range(len(self.detectors))) - set(detector_places)):
@@ -100,10 +100,10 @@ class ScoreTable:
             self.scores[self.items.places, event, detector] = self._numbers(place)
 
     def pairs(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the item and event of everything that the table scores, in its order."""
+        """Return the item and event of everything that the table scores, row by row."""
         if self.row_events:
             return self.items.places, self._event_places
-        events = list(dict.fromkeys(self._event_places.tolist()))
+        events = np.unique(self._event_places)
         return np.repeat(self.items.places, len(events)), np.tile(events, len(self.table))
 
     def truth(self) -> np.ndarray:
@@ -117,7 +117,7 @@ class ScoreTable:
         """Return each item's group number. An item with an empty cell is a group of its own."""
         if not self.table.has("group"):
             return None
-        groups = Keys.of(self.table.texts("group"))
+        groups = Keys.of(self.table.texts("group")).respelled(fold_name)
         numbers = self._per_item("group", groups.places)
         if "" in groups.names:
             alone = numbers == groups.names.index("")
@@ -158,7 +158,8 @@ class ScoreTable:
         pairs = [name.split(":", 1) for name in names]
         detectors, events = (Keys.of([pair[side].strip() for pair in pairs]) for side in (0, 1))
         events = labels.merge_cases(events, detectors)
-        typed = Keys.of(self.table.texts(self.label) if self.table.has(self.label) else []).names
+        column = self.table.texts(self.label) if self.table.has(self.label) else []
+        typed = Keys.of(column).respelled(compose).names
         places = labels.find_names(events.names, typed)
         for event, place in enumerate(places):
             if place >= 0 and typed[place] not in events.names:
@@ -168,6 +169,8 @@ class ScoreTable:
     def _arrange(self, kind: str, own: Keys, wanted: Sequence[str]) -> tuple[list[str], np.ndarray]:
         """Return the names along one axis of the scores, and the place there of each of `own`."""
         if not wanted:
+            # Folds depend on the order of the events, so it must not be that of rows or columns.
+            own = own.sorted() if kind == "event" else own
             return own.names, own.places
         places = np.array(labels.find_names(own.names, wanted))[own.places]
         if places.min() < 0:

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from medsys.contracts.truth import UNKNOWN
 from medsys.data.cells import fold_name
 from medsys.data.tables import Table, read_table
 from medsys.errors import MedsysError, UsageError
 from medsys.scoring import labels
 from medsys.scoring.intervals import Segment, summarise_segments
-from medsys.scoring.labels import UNKNOWN, Keys
+from medsys.scoring.labels import Keys
 from medsys.scoring.metrics import Summary, summarise
 from medsys.scoring.nist import write_nist
 from medsys.scoring.truth import Truth, read_truth
@@ -167,7 +168,9 @@ def _summarise_segments(found: _Detections, truth: Truth, matrix: np.ndarray) ->
     table = found.table
     starts, ends = table.seconds("start"), table.seconds("end")
     if not (sound := (starts >= 0) & (ends > starts) & np.isfinite(ends)).all():
-        raise table.error(int(sound.argmin()), "end", "a detection needs 0 <= start < end")
+        row = int(sound.argmin())
+        column = "end" if 0 <= starts[row] < np.inf else "start"
+        raise table.error(row, column, "a detection needs 0 <= start < end")
     scores = np.where(np.isnan(found.scores), -np.inf, found.scores)
     detected = table.flags("detected") if table.has("detected") else np.ones(len(table), bool)
     segments = [

@@ -2,25 +2,22 @@
 
 import logging
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice
 from typing import Self
 
 import numpy as np
 
-from medsys.contracts.truth import UNKNOWN
+from medsys.contracts.truth import BACKGROUND, UNKNOWN
 from medsys.data import cells
 from medsys.data.tables import Table
 from medsys.errors import MedsysError
-from medsys.scoring.metrics import BACKGROUND
 
 ONLY_EVENT = "event"
 """The event's name in a table that names none."""
-UNNAMED = ("", "unnamed: 0", "...1")
-"""An index column, as pandas and R save it."""
 
 _MINUS_ONE = ("-1", "-1.0", "-1,0")
 _ALWAYS_AFFORDABLE = 20_000_000
@@ -49,13 +46,22 @@ class Keys:
             raise table.error(texts.index(""), column, "this cell may not be empty")
         return cls.of(texts)
 
+    def respelled(self, spell: Callable[[str], str]) -> Self:
+        """Spell each name anew; those that come out alike become one."""
+        new = self.of(list(map(spell, self.names)))
+        return replace(new, places=new.places[self.places])
+
+    def sorted(self) -> Self:
+        ordered = self.of(sorted(self.names) + self.names)
+        return replace(ordered, places=ordered.places[len(self.names) :][self.places])
+
     def first_rows(self) -> np.ndarray:
         return np.unique(self.places, return_index=True)[1]
 
 
 def number_rows(table: Table) -> Keys:
     """Name each row by an unnamed first column of distinct values, or else by its number."""
-    if cells.fold_name(table.columns[0]) in UNNAMED:
+    if cells.fold_name(table.columns[0]) in cells.UNNAMED:
         index = Keys.of(table.texts(0))
         if len(index.names) == len(table):
             return index
@@ -70,6 +76,7 @@ def read_events(table: Table, items: Keys, only: str = ONLY_EVENT) -> Keys:
 
 def merge_cases(typed: Keys, partners: Keys) -> Keys:
     """Join spellings that differ only in letter case, unless that would repeat a pair."""
+    typed = typed.respelled(cells.compose)
     folded = Keys.of([cells.fold_name(name) for name in typed.names])
     if len(folded.names) == len(typed.names):
         return typed
@@ -79,14 +86,14 @@ def merge_cases(typed: Keys, partners: Keys) -> Keys:
     return typed if _first_repeat(partners, merged) else merged
 
 
-def check_pairs(table: Table, column: str | int, items: Keys, events: Keys, depth: int = 1) -> None:
+def check_pairs(table: Table, column: str | int, items: Keys, events: Keys) -> None:
     """Refuse a repeated item and event, and rows too scattered for an (items, events) array."""
     if repeat := _first_repeat(items, events):
         first, row = repeat
         event = f" with event {events.names[events.places[row]]!r}" if table.has("event") else ""
         cause = f"{items.names[items.places[row]]!r}{event} is also on line {table.lines[first]}"
         raise table.error(row, column, cause)
-    check_density(table, len(items.names), len(events.names), depth)
+    check_density(table, len(items.names), len(events.names))
 
 
 def check_density(table: Table, items: int, events: int, depth: int = 1) -> None:
@@ -116,7 +123,7 @@ def find_names(names: Iterable[str], among: Sequence[str]) -> list[int]:
 
 def list_some(names: Iterable[str], most: int = 5) -> str:
     shown = [repr(name) for name in islice(names, most + 1)]
-    return ", ".join(shown[:most] + ["..."] * (len(shown) > most))
+    return ", ".join(shown[:most] + ["..."] * (len(shown) > most)) or "none"
 
 
 def is_flag(text: str) -> bool:

@@ -10,12 +10,13 @@ from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
-from medsys.data.cells import fold_name
+from medsys.contracts.truth import UNKNOWN
+from medsys.data.cells import compose, fold_name
 from medsys.data.tables import Table, read_table
 from medsys.errors import MediaError, MedsysError
 from medsys.scoring import labels
 from medsys.scoring.intervals import Segment
-from medsys.scoring.labels import UNKNOWN, Keys
+from medsys.scoring.labels import Keys
 
 log = logging.getLogger(__name__)
 
@@ -35,8 +36,8 @@ class Truth:
     def find_items(self, names: Sequence[str], folder: Path) -> list[int]:
         """Return the place of each item named by a table in `folder`, or -1."""
         if self.root is None:
-            places = {name: place for place, name in enumerate(self.items)}
-            return [places.get(name, -1) for name in names]
+            places = {compose(name): place for place, name in enumerate(self.items)}
+            return [places.get(compose(name), -1) for name in names]
         return _find_files(names, self.items, self.root, folder)
 
     def durations_s(

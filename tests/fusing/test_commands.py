@@ -68,6 +68,43 @@ def test_every_form_gives_the_same_arrays(saved, text):
     assert table.truth().tolist() == [[1, 0], [0, 1], [0, 0]]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        LONG.replace("x", "e\u0301"),
+        LONG.replace("x", "e\u0301", 2).replace("x", "é"),
+        WIDE.replace("x", "e\u0301"),
+        WIDE.replace(":x", ":é").replace("x", "e\u0301"),
+        "id,label,a:é,b:e\u0301,a:y,b:y\n" + WIDE.partition("\n")[2].replace("x", "é"),
+    ],
+)
+def test_an_accent_is_the_same_however_it_is_stored(saved, text):
+    table = ScoreTable(saved(text))
+    assert table.events == ["y", "é"]
+    assert table.truth().tolist() == [[0, 1], [1, 0], [0, 0]]
+    assert table.scores[0].tolist() == [[0, 1], [2, 3]]
+
+
+def test_groups_and_ids_match_however_they_are_spelled(saved):
+    truth = saved("id,label,group,a\né,1,Zoé,1\nb,0,zoe\u0301,0\nc,0,Al,0\n")
+    assert ScoreTable(truth).groups().tolist() == [0, 0, 1]
+    found = saved("id,score\ne\u0301,2\nb,1\nc,3\n", "found.csv")
+    assert score_detections(found, truth)["mean_auc"] == 0.5
+
+
+def test_the_order_of_wide_columns_changes_no_result(saved):
+    rng = np.random.default_rng(0)
+    rows = [["label", "a:x", "a:y", "a:z", "b:x", "b:y", "b:z"]]
+    for event in rng.integers(3, size=60):
+        rows.append(["xyz"[event], *map(str, np.tile(np.eye(3)[event], 2) + rng.normal(size=6))])
+    paths = [
+        saved("\n".join(",".join(row[::step]) for row in rows), f"{step}.csv") for step in (1, -1)
+    ]
+    plain, turned = (apply_fusion(train_fusion(path, "logistic"), path) for path in paths)
+    assert plain.events == turned.events == [*"xyz"] * 60
+    assert turned.probabilities == pytest.approx(plain.probabilities, abs=1e-6)
+
+
 def test_apply_writes_the_plugins_scores_in_the_inputs_order(example, saved, tmp_path):
     path, scores, truth = example
     run("train", path, "-o", tmp_path / "fusion", "--method", "logistic")

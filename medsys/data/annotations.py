@@ -12,8 +12,10 @@ from typing import Any, NamedTuple
 
 from medsys import registry
 from medsys.contracts.importers import Annotation, Importer, Omission, Recording
+from medsys.data.cells import compose
 from medsys.data.media_names import MediaNames
 from medsys.data.tables import write_table
+from medsys.data.text import reading_text
 from medsys.errors import MedsysError, UsageError, unknown_name
 
 _HEAD_LENGTH = 65_536
@@ -76,8 +78,9 @@ def import_annotations(
     rows: set[Row] = set()
     skipped: list[str] = []
     for source in sources:
-        importer = importers[format or _recognise(source, importers)]
-        for found in _rows(source, _read(source, importer), names, label or "", point_s):
+        with reading_text(source):
+            entries = list(importers[format or _recognise(source, importers)].read(source))
+        for found in _rows(source, entries, names, label or "", point_s):
             if isinstance(found, Row):
                 rows.add(found)
             else:
@@ -111,27 +114,13 @@ def _create_importers(format: str | None, settings: Mapping[str, Any]) -> dict[s
 
 
 def _recognise(source: Path, importers: dict[str, Importer]) -> str:
-    try:
-        with source.open(encoding="utf-8-sig", errors="replace") as file:
-            head = file.read(_HEAD_LENGTH)
-    except OSError as error:
-        raise MedsysError(f"{source}: {error.strerror}") from None
+    with source.open(encoding="utf-8-sig") as file:
+        head = file.read(_HEAD_LENGTH)
     matches = [name for name, importer in importers.items() if importer.recognises(head)]
     if len(matches) == 1:
         return matches[0]
-    if "\0" in head:
-        raise MedsysError(f"{source}: not UTF-8 text; export or save it as such")
     formats = ", ".join(matches or importers)
     raise MedsysError(f"{source}: cannot tell its format; name it with --format ({formats})")
-
-
-def _read(source: Path, importer: Importer) -> list[Annotation | Omission]:
-    try:
-        return list(importer.read(source))
-    except UnicodeDecodeError:
-        raise MedsysError(f"{source}: not UTF-8 text; export or save it as such") from None
-    except OSError as error:
-        raise MedsysError(f"{source}: {error.strerror}") from None
 
 
 def _rows(
@@ -157,7 +146,7 @@ def _rows(
 
     def convert(annotation: Annotation) -> Row | Omission:
         place = annotation.place
-        event = "" if annotation.label is None else annotation.label.strip() or label
+        event = "" if annotation.label is None else compose(annotation.label.strip() or label)
         if not event and annotation.label is not None:  # an empty label would mean background
             return Omission(place, "it has no label, which --label can give")
         if not (located := locate(annotation.recordings)):

@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from medsys.data import cells
+from medsys.data.text import reading_text
 from medsys.errors import MedsysError
 from medsys.storage.files import replacing
 
@@ -138,16 +139,11 @@ class Table:
 def read_table(path: str | Path, *, known: Collection[str]) -> Table:
     """Read a table. The row with the most `known` (lower-case) names is its header."""
     path = Path(path)
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            lines = _text_lines(file, path)
-            head = list(islice(lines, MAX_TITLE_LINES))
-            delimiter, skipped = _find_header(head, frozenset(known), path)
-            return _read_rows(chain(head[skipped:], lines), delimiter, skipped, path)
-    except UnicodeDecodeError:
-        raise _not_text(path) from None
-    except OSError as error:
-        raise MedsysError(f"{path}: {error.strerror}") from None
+    with reading_text(path), path.open(encoding="utf-8-sig", newline="") as file:
+        lines = _text_lines(file, path)
+        head = list(islice(lines, MAX_TITLE_LINES))
+        delimiter, skipped = _find_header(head, frozenset(known), path)
+        return _read_rows(chain(head[skipped:], lines), delimiter, skipped, path)
 
 
 def write_table(
@@ -179,14 +175,10 @@ def _proven_marks(joined: str) -> set[str]:
     return {mark for mark, proof in _PROVES_MARK.items() if mark in joined and proof.search(joined)}
 
 
-def _not_text(path: Path) -> MedsysError:
-    return MedsysError(f'{path}: not UTF-8 text; in a spreadsheet, save it as "CSV UTF-8"')
-
-
 def _text_lines(file: TextIO, path: Path) -> Iterator[str]:
     while line := file.readline(MAX_LINE_LENGTH):
         if _JOINT in line:
-            raise _not_text(path)
+            raise UnicodeError
         if len(line) == MAX_LINE_LENGTH:
             raise MedsysError(f"{path}: a line is over the limit of {MAX_LINE_LENGTH:,} characters")
         yield line

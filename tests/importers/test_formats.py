@@ -97,6 +97,9 @@ def test_a_damaged_file_is_read_or_refused_by_name(name, samples, media, tmp_pat
         ("talk.eaf", 'TIER_ID="unit"', 'TIER_ID="unit" PARENT_REF="kind"', "loop"),
         ("talk.eaf", "?>", '?><!DOCTYPE a [<!ENTITY b "c">]>', "entities"),
         ("pen.boris", "101.5", '"soon"', "observations/pen/events/0/0"),
+        ("pen.boris", "State event", "Span", "behaviors_conf/0/type"),
+        ("pen.boris", "100.0", "NaN", "time offset"),
+        ("sequence.selections.txt", "63.5", "inf", "line 4, column 'Begin Time"),
         ("tabular.csv", "POINT", "DOT", "line 6.*not START, STOP or POINT"),
         ("aggregated.csv", "60.000;30.000|90.000", "", "import the project file"),
         ("aggregated.csv", "101.500,104.250", "1700000001,1700000002", "import the project file"),
@@ -126,6 +129,19 @@ def test_a_fault_is_named(name, old, new, message, edited, read):
 def test_what_is_left_out_is_reported(name, old, new, cause, edited, media):
     [message] = import_annotations(edited(name, old, new), media).skipped
     assert cause in message
+
+
+def test_a_state_pairs_up_however_its_accents_are_stored(samples, write, read):
+    text = (samples / "tabular.csv").read_text().replace("groom", "e\u0301", 1)
+    rows = read(write("tabular.csv", text.replace("groom", "é")))
+    assert rows == [(name, label.replace("groom", "é"), *times) for name, label, *times in PEN]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_another_encoding_is_named(encoding, samples, read, tmp_path):
+    (tmp_path / "dawn.txt").write_text((samples / "dawn.txt").read_text("utf-8"), encoding)
+    with pytest.raises(MedsysError, match=r"dawn\.txt: not UTF-8"):
+        read(tmp_path / "dawn.txt")
 
 
 def test_audacity_with_decimal_commas_and_unnamed_labels(write, read):

@@ -25,9 +25,8 @@ class AudacityImporter(Importer):
         recordings = named_after(path)
         with path.open(encoding="utf-8-sig") as file:
             for number, line in enumerate(map(str.strip, file), 1):
-                if not line or line.lstrip('"').startswith(
-                    "\\"
-                ):  # the frequencies of the label above
+                # A backslash starts the frequencies of the label above.
+                if not line or line.lstrip('"').startswith("\\"):
                     continue
                 if not (region := _REGION.fullmatch(line)):
                     raise MedsysError(

@@ -23,7 +23,7 @@ def _only_of_media(observation: Any) -> Any:
 
 class _Behaviour(BaseModel):
     code: str
-    type: str
+    type: str = Field(pattern="(?i)state|point")
 
 
 class _MediaInfo(BaseModel):
@@ -35,7 +35,7 @@ class _Observation(BaseModel):
     file: dict[str, list[str]]
     # Time, subject, behaviour and modifiers; what follows them depends on the version.
     events: list[Annotated[tuple[FiniteFloat, str, str, str], BeforeValidator(_first_four)]]
-    offset_s: float = Field(0, alias="time offset")
+    offset_s: FiniteFloat = Field(0, alias="time offset")
     media_info: _MediaInfo = _MediaInfo()
     media_creation_date_as_offset: bool = False
 

@@ -6,6 +6,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from medsys.contracts.importers import Annotation, Omission, Recording
+from medsys.data.cells import compose
 
 
 class Clip(NamedTuple):
@@ -48,7 +49,7 @@ def pair_up(keystrokes: Iterable[Keystroke], clips: list[Clip]) -> Iterator[Anno
     """Yield one observation's points, and its states from start to stop."""
     running: dict[tuple[str, ...], Keystroke] = {}
     for stroke in sorted(keystrokes, key=lambda stroke: stroke.time_s):
-        key = stroke.behaviour, *stroke.actor
+        key = tuple(map(compose, (stroke.behaviour, *stroke.actor)))
         if stroke.status == "POINT":
             yield from place_on(clips, stroke.place, stroke.behaviour, stroke.time_s, stroke.time_s)
             continue

@@ -73,7 +73,7 @@ class ElanImporter(Importer):
 
 
 def _recordings(root: Element) -> tuple[Recording, ...]:
-    """Return the linked media, the master first. Each may start at its own offset."""
+    """Return the linked media, the master first. ELAN plays each at a time plus its origin."""
     return tuple(
         Recording(unquote(url).removeprefix("file:"), float(media.get("TIME_ORIGIN", 0)) / 1000)
         for media in root.iterfind("HEADER/MEDIA_DESCRIPTOR")

@@ -58,7 +58,7 @@ class RavenImporter(Importer):
                 if bool(file) + bool(label) < filled:
                     continue
                 for column, times in ((_BEGIN, begins), (_END, ends), (_OFFSET, starts)):
-                    if np.isnan(times[row]):
+                    if not np.isfinite(times[row]):
                         raise table.error(row, column, "the time is missing")
                 yield Annotation(
                     f"line {table.lines[row]}",

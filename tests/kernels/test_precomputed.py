@@ -36,6 +36,16 @@ def test_a_table_gives_its_numbers_but_never_its_labels(tmp_path):
     assert chosen.vector(tmp_path / "a.wav").tolist() == [0.5, 2]
 
 
+def test_a_table_from_r_on_windows_and_one_with_no_rows(tmp_path):
+    file = tmp_path / "vectors.csv"
+    file.write_text("...1,path,present,x\n1,clips\\a.wav,1,0.5\n")
+    feature = create("feature", "precomputed", file=str(file))
+    assert feature.vector(tmp_path / "clips" / "a.wav").tolist() == [0.5]
+    file.write_text("path,x\n")
+    with pytest.raises(MedsysError, match="lists no paths"):
+        create("feature", "precomputed", file=str(file)).vector(tmp_path / "a.wav")
+
+
 @pytest.mark.parametrize(
     ("arrays", "cause"),
     [

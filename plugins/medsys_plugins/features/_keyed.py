@@ -1,11 +1,11 @@
 """Finds a media file in a list of paths that was written elsewhere."""
 
 import os
-import unicodedata
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
+from medsys.data.cells import compose
 from medsys.errors import MedsysError
 
 
@@ -20,18 +20,21 @@ class PathRows:
             if not path:
                 raise MedsysError(f"{file}: item {row + 1} has no path")
             self._paths.append(str(folder / path))
-            if self._rows.setdefault(_composed(os.path.normpath(self._paths[-1])), row) != row:
+            if self._rows.setdefault(_key(self._paths[-1]), row) != row:
                 raise MedsysError(f"{file}: {path} is listed twice")
+        if not self._paths:
+            raise MedsysError(f"{file}: it lists no paths")
 
     def get(self, path: Path) -> int | None:
-        row = self._rows.get(_composed(os.path.normpath(path)))
-        return self._real_rows.get(_composed(os.path.realpath(path))) if row is None else row
+        row = self._rows.get(_key(path))
+        return self._real_rows.get(_key(os.path.realpath(path))) if row is None else row
 
     @cached_property
     def _real_rows(self) -> dict[str, int]:
         """For paths that reach the same file through other links."""
-        return {_composed(os.path.realpath(path)): row for row, path in enumerate(self._paths)}
+        return {_key(os.path.realpath(path)): row for row, path in enumerate(self._paths)}
 
 
-def _composed(path: str) -> str:
-    return unicodedata.normalize("NFC", path)
+def _key(path: str | Path) -> str:
+    """Return a path in one form, whether Windows, macOS or Linux wrote it."""
+    return compose(os.path.normpath(str(path).replace("\\", "/")))

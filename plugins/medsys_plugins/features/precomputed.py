@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from medsys.contracts.features import Lookup
-from medsys.data.cells import fold_name
+from medsys.data.cells import UNNAMED, fold_name
 from medsys.data.tables import read_table
 from medsys.errors import MedsysError
 from medsys_plugins.features._keyed import PathRows
 from medsys_plugins.kernels._files import read_array, read_matrix
 
 # Labels and splits must never become features, and an unnamed column is an index.
-_NOT_VALUES = {"path", "label", "group", "split", "fold", "start", "end", "id", "", "unnamed: 0"}
+_NOT_VALUES = {"path", "label", "group", "split", "fold", "start", "end", "present", "id", *UNNAMED}
 
 
 @dataclass

@@ -25,20 +25,25 @@ def score_nist(
     """Score a MED submission by NIST's rules; the index says which trials count.
 
     A score must be above the threshold to count as detected, and in average precision a
-    non-target ranks above a target that it ties with.
+    non-target ranks above a target that it ties with. Given a `RankThreshold`, as in MED14,
+    ranks take the place of scores, and the lower is the better.
     """
     trials, reference, system, thresholds = (
         read_table(path, known=_COLUMNS) for path in (index, ref, detect, thresh)
     )
     events = merge_cases(Keys.read(trials, "EventID"), _distinct(trials, "TrialID"))
     targets = reference.flags("Targ")[_join(trials, reference, "TrialID")]
-    scores = _complete_numbers(system, "Score")[_join(trials, system, "TrialID")]
-    limits = _complete_numbers(thresholds, "DetectionThreshold")
+    by_rank = thresholds.has("RankThreshold")
+    sign, score, limit = (
+        (-1, "Rank", "RankThreshold") if by_rank else (1, "Score", "DetectionThreshold")
+    )
+    scores = sign * _complete_numbers(system, score)[_join(trials, system, "TrialID")]
+    limits = sign * _complete_numbers(thresholds, limit)
     detected = scores > limits[_join(trials, thresholds, "EventID")]
     order = np.argsort(events.places, kind="stable")
     members = np.split(order, np.bincount(events.places).cumsum())[:-1]
     per_event = {
-        event: _measure(scores[rows], targets[rows], detected[rows])
+        event: _measure(scores[rows], targets[rows], detected[rows], sign)
         for event, rows in sorted(zip(events.names, members, strict=True))
     }
     if not any(measures["positives"] for measures in per_event.values()):
@@ -97,7 +102,7 @@ def write_nist(
     )
 
 
-def _measure(scores: np.ndarray, targets: np.ndarray, detected: np.ndarray) -> Summary:
+def _measure(scores: np.ndarray, targets: np.ndarray, detected: np.ndarray, sign: int) -> Summary:
     measures = measure_event(scores, targets, detected)
     measures |= dict.fromkeys(["min_ndc_threshold", "r0", "max_r0"])
     measures["misses"] = int(np.sum(targets & ~detected))
@@ -111,7 +116,7 @@ def _measure(scores: np.ndarray, targets: np.ndarray, detected: np.ndarray) -> S
     measures["r0"] = float(detected[targets].mean() - R0_WEIGHT * detected.mean())
     measures["max_r0"] = float(np.max(sweep.recall - R0_WEIGHT * accepted))
     if not targets.all():
-        measures["min_ndc_threshold"] = float(sweep.thresholds[sweep.costs().argmin()])
+        measures["min_ndc_threshold"] = sign * float(sweep.thresholds[sweep.costs().argmin()])
     return measures
 
 

@@ -46,6 +46,13 @@ def test_ties_follow_nists_rules(tied):
     assert summary["events"]["none"]["r0"] is None
 
 
+def test_a_rank_threshold_makes_ranks_decide(tied):
+    (tied / "detect.csv").write_text("TrialID,Score,Rank\n1,0.5,1\n2,0.5,2\n3,0.1,3\n4,0.9,1\n")
+    (tied / "thresh.csv").write_text("EventID,DetectionThreshold,RankThreshold\ne,1,2\nnone,1,1\n")
+    own = score_folder(tied)["events"]["e"]
+    assert (own["misses"], own["false_alarms"], own["ap"], own["min_ndc_threshold"]) == (0, 0, 1, 1)
+
+
 @pytest.mark.parametrize(
     ("rows", "cause"),
     [

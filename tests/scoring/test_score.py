@@ -123,3 +123,7 @@ def test_segments_are_scored_against_intervals_and_the_files_durations(saved):
     assert "0.583" in run(found, "--truth", truth)
     nothing = saved("found.csv", "path,event,start,end,score")
     assert score_detections(nothing, truth)["segments"]["recall"] == 0
+    with pytest.raises(MedsysError, match="line 2, column 'start'"):
+        score_detections(
+            saved("found.csv", "path,start,end,score,event", "dog/1.wav,,2,3,dog"), truth
+        )

@@ -19,7 +19,7 @@ from medsys.running.tasks import Job
 
 log = logging.getLogger(__name__)
 
-_CONNECT_S = 15
+_LOST = "the connection to the dask scheduler was lost; a rerun resumes from the cache"
 
 
 class ClusterWorkers:
@@ -29,7 +29,7 @@ class ClusterWorkers:
         except ImportError:
             raise MedsysError("--scheduler needs dask: install medsys's extra `cluster`") from None
         try:
-            self._client = distributed.Client(address, timeout=_CONNECT_S, set_as_default=False)
+            self._client = distributed.Client(address, set_as_default=False)
         except (OSError, ValueError) as error:
             raise MedsysError(f"no dask scheduler answers at {address}: {error}") from None
         self._sent: dict[str, Any] = {}
@@ -75,12 +75,13 @@ class ClusterWorkers:
         from distributed.client import ClosedClientError
         from distributed.comm import CommClosedError
 
+        # A client that is closing still takes tasks, and never finishes them.
+        if self._client.status != "running":
+            raise MedsysError(_LOST)
         try:
             yield
         except (CancelledError, ClosedClientError, CommClosedError) as error:
-            raise MedsysError(
-                "the connection to the dask scheduler was lost; a rerun resumes from the cache"
-            ) from error
+            raise MedsysError(_LOST) from error
 
 
 class _Pending:

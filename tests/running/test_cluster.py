@@ -4,20 +4,25 @@ import json
 import os
 import shutil
 import socket
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import pytest
-from running.harness import alive, end, family, finish, start, wait_until
+from running.harness import PATIENCE_S, alive, end, family, finish, start, wait_until
 
 import medsys
-from medsys.running import cluster as cluster_module
+from medsys.running.cluster import ClusterWorkers
+from medsys.running.tasks import Job
 
 distributed = pytest.importorskip("distributed")
+dask = pytest.importorskip("dask")
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="it uses POSIX signals")
 FAULTY = ("--plugin", Path(__file__).with_name("faulty.py"))
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 QUIET = {"DASK_LOGGING__DISTRIBUTED": "critical"}  # or their pipes would fill
+CONNECT = "distributed.comm.timeouts.connect"
+PATIENT = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": f"{PATIENCE_S}s"}
 
 
 class Cluster:
@@ -34,7 +39,9 @@ class Cluster:
         return self._dask("worker", self.address, "--local-directory", self.folder, *options)
 
     def _dask(self, *arguments):
-        self.processes.append(start(*arguments, *LOOPBACK, module="dask", environment=QUIET))
+        self.processes.append(
+            start(*arguments, *LOOPBACK, module="dask", environment=QUIET | PATIENT)
+        )
         return self.processes[-1]
 
 
@@ -44,7 +51,8 @@ def cluster(tmp_path_factory):
     try:
         cluster.start()
         cluster.add_worker("--nthreads", 2)
-        yield cluster
+        with dask.config.set({CONNECT: PATIENCE_S}):
+            yield cluster
     finally:
         for process in cluster.processes:
             end(process)
@@ -62,14 +70,17 @@ def test_a_killed_worker_and_a_crashing_decoder_change_no_result(cluster, traine
     extra = [shutil.copy(clip, tmp_path / name) for name in ("waits.mp4", "crashes.mp4")]
     cluster.add_worker("--nthreads", 1, "--no-nanny")
     options = ("--scheduler", cluster.address, "--cache", tmp_path / "cache", *FAULTY)
-    process = start("detect", trained / "model.medsys", trained / "clips", *extra, *options)
+    process = start(
+        "detect", trained / "model.medsys", trained / "clips", *extra, *options, environment=PATIENT
+    )
     wait_until(lambda: list(tmp_path.glob("*.waiting")))
     decoder = psutil.Process(int(next(tmp_path.glob("*.waiting")).name.split(".")[1]))
     owner = next(one for one in cluster.processes if decoder in family(one))
-    for member in decoder.parents():  # the dask worker and its nanny, and nothing above
-        member.kill()
-        if member.pid == owner.pid:
-            break
+    above = decoder.parents()
+    # Any nanny goes first, or it could start another worker; the worker may then end by itself.
+    for member in above[[one.pid for one in above].index(owner.pid) :: -1]:
+        with suppress(psutil.NoSuchProcess):
+            member.kill()
     wait_until(lambda: not alive([decoder]))
     (tmp_path / "waits.go").touch()
 
@@ -80,11 +91,19 @@ def test_a_killed_worker_and_a_crashing_decoder_change_no_result(cluster, traine
     assert f"{extra[1]}: skipped: the decoder crashed" in messages
 
 
+def test_a_closing_client_takes_no_task(cluster, monkeypatch):
+    workers = ClusterWorkers(cluster.address)
+    with monkeypatch.context() as patch:
+        patch.setattr(workers._client, "status", "closing")
+        with pytest.raises(medsys.MedsysError, match="was lost"):
+            workers.submit(Job.of(max, 1, "cpu"), 2)
+    workers.close(abandon=False)
+
+
 def test_a_lost_scheduler_is_one_line(cluster, trained, tmp_path):
     waits = shutil.copy(trained / "clips/bounce-beep/0.mp4", tmp_path / "waits.mp4")
     options = ("--scheduler", cluster.address, "--cache", tmp_path, *FAULTY)
-    brief = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "1s"}
-    process = start("detect", trained / "model.medsys", waits, *options, environment=brief)
+    process = start("detect", trained / "model.medsys", waits, *options, environment=PATIENT)
     wait_until(lambda: list(tmp_path.glob("*.waiting")))
     cluster.scheduler.kill()
     status, output, messages = finish(process)
@@ -92,9 +111,8 @@ def test_a_lost_scheduler_is_one_line(cluster, trained, tmp_path):
     assert "error: the connection to the dask scheduler was lost" in messages
 
 
-def test_an_address_with_no_scheduler_is_named(trained, tmp_path, monkeypatch):
-    monkeypatch.setattr(cluster_module, "_CONNECT_S", 1)
-    with socket.socket() as silent:
+def test_an_address_with_no_scheduler_is_named(trained, tmp_path):
+    with socket.socket() as silent, dask.config.set({CONNECT: 1}):
         silent.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
         with pytest.raises(medsys.MedsysError, match=f"no dask scheduler answers at {address}"):

@@ -1,5 +1,9 @@
+import os
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import onnxruntime
 import pytest
@@ -7,6 +11,7 @@ import pytest
 import medsys
 from medsys import runtime
 from medsys.errors import MedsysError
+from medsys_plugins.networks.sessions import open_session
 from medsys_plugins.networks.store import stored
 
 pytestmark = pytest.mark.usefixtures("empty_weights")
@@ -60,3 +65,24 @@ def test_cuda_is_refused_before_any_download_where_there_is_none(monkeypatch, em
     with pytest.raises(MedsysError, match="onnxruntime-gpu"):
         medsys.create("feature", "dinov2").prepare()
     assert not empty_weights.exists()
+
+
+def test_cuda_that_falls_back_to_the_cpu_is_refused(monkeypatch, tmp_path, capsys):
+    on_cpu = SimpleNamespace(get_providers=lambda: ["CPUExecutionProvider"])
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider"])
+    monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: print("no cuBLAS"))
+    monkeypatch.setattr(onnxruntime, "InferenceSession", lambda *_, **__: on_cpu)
+    monkeypatch.setattr(runtime.settings, "device", "cuda")
+    (tmp_path / "graph.onnx").touch()
+    with pytest.raises(MedsysError, match="CUDA did not start"):
+        open_session(tmp_path / "graph.onnx")
+    assert tuple(capsys.readouterr()) == ("", "no cuBLAS\n")
+
+
+def test_telemetry_is_off_before_onnxruntime_starts():
+    code = (
+        "import os, sys, medsys_plugins.networks.sessions; "
+        "print(os.environ['ORT_DISABLE_TELEMETRY'], 'onnxruntime' in sys.modules)"
+    )
+    bare = {key: value for key, value in os.environ.items() if key != "ORT_DISABLE_TELEMETRY"}
+    assert subprocess.check_output([sys.executable, "-c", code], env=bare, text=True) == "1 False\n"

@@ -1,5 +1,8 @@
 """One onnxruntime session per graph and process, on the run's device and threads."""
 
+import os
+import sys
+from contextlib import redirect_stdout
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,11 +13,15 @@ from medsys.errors import MedsysError
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
 
+# onnxruntime reports to Microsoft as it starts, before its API can turn that off.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
 _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
-_NO_CUDA = (
-    "--device cuda needs an NVIDIA GPU with its CUDA libraries, and the package onnxruntime-gpu "
-    "in place of onnxruntime"
+_CPU_BUILD = (
+    "--device cuda needs onnxruntime-gpu in place of onnxruntime: install medsys's extra `cuda`, "
+    "then run `pip install --force-reinstall --no-deps onnxruntime-gpu`"
 )
+_NO_GPU = "--device cuda: CUDA did not start; it needs an NVIDIA GPU and a recent driver"
 
 
 def check_device() -> None:
@@ -22,7 +29,7 @@ def check_device() -> None:
         import onnxruntime
 
         if _PROVIDERS["cuda"] not in onnxruntime.get_available_providers():
-            raise MedsysError(_NO_CUDA)
+            raise MedsysError(_CPU_BUILD)
 
 
 def version_of(path: Path) -> tuple[int, int]:
@@ -40,7 +47,10 @@ def _open(path: Path, version: tuple[int, int], device: str, threads: int) -> "I
     import onnxruntime
 
     check_device()
-    onnxruntime.disable_telemetry_events()
+    onnxruntime.disable_telemetry_events()  # for a program that imported it before medsys
+    if device == "cuda":
+        with redirect_stdout(sys.stderr):  # it prints its warnings where results go
+            onnxruntime.preload_dlls()  # pip puts CUDA's libraries outside the loader's path
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # errors arrive as exceptions
@@ -51,5 +61,5 @@ def _open(path: Path, version: tuple[int, int], device: str, threads: int) -> "I
     except Exception as error:  # onnxruntime's exceptions share no narrower base
         raise MedsysError(f"cannot load the network {path}: {error}") from error
     if provider not in session.get_providers():  # a provider that fails to start is only logged
-        raise MedsysError(_NO_CUDA)
+        raise MedsysError(_NO_GPU)
     return session

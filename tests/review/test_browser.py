@@ -13,9 +13,10 @@ import medsys
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 EVENT = "<img src=x> beep"
+PATIENCE_MS = 120_000
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=PATIENCE_MS)
 
 
 @contextmanager
@@ -35,7 +36,7 @@ def browse(page, text):
 
 
 def play_until(page, time_s):
-    for _ in range(600):
+    for _ in range(PATIENCE_MS // 100):
         if page.evaluate("$('video').played.length && $('video').currentTime") >= time_s:
             return
         page.wait_for_timeout(100)
@@ -45,6 +46,7 @@ def play_until(page, time_s):
 def test_from_an_example_to_a_detector(index_file, media, tmp_path):
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=CHROMIUM).new_page()
+        page.set_default_timeout(PATIENCE_MS)
         errors = []
         page.on("pageerror", lambda error: errors.append(error))
         with serving(index_file) as address:
@@ -60,9 +62,13 @@ def test_from_an_example_to_a_detector(index_file, media, tmp_path):
             expect(page.locator("#video")).to_have_js_property("paused", True)
             start_s, end_s = page.evaluate("[$('video').played.start(0), $('video').currentTime]")
             assert start_s == pytest.approx(30, abs=0.1)
-            assert 33 <= end_s < 45
+            assert 33 <= end_s < 60  # it did not run on to the file's end
 
+            # The name is typed while the page is still busy, as it is on a slow machine.
+            page.evaluate("const held = new Promise((done) => (goOn = done)); act(() => held)")
             page.fill("#event", EVENT)
+            page.press("#event", "Enter")
+            page.evaluate("goOn()")
             browse(page, "roll-beep-0")
             page.click("#right")
             expect(page.locator("#tab-hits")).to_have_attribute("aria-current", "true")

@@ -2,6 +2,7 @@
 "use strict";
 
 const HITS_PER_ROUND = 12;
+const ENOUGH_MARKS = 5;
 const state = {
   event: "",
   events: [],
@@ -122,8 +123,7 @@ function moveWithinFile() {
   choose(state.chosen);
 }
 
-async function rename() {
-  const name = $("event").value.trim();
+async function rename(name) {
   await ask("rename", { event: state.event, name }, { method: "POST" });
   state.event = name;
   await loadMarks();
@@ -168,15 +168,16 @@ function hint() {
     return "Choose a moment that shows what you are after, and press “Find more like this”.";
   }
   if (state.tab === "hits") {
-    if (!hasExample()) return "Pick an example first.";
+    if (!hasExample()) return "Pick an example in step 1 first.";
     if (!state.cards.length) return "Nothing unmarked is left that compares with your examples.";
+    if (right >= ENOUGH_MARKS && wrong >= ENOUGH_MARKS) return "That is enough to train a detector in step 3. More marks make it better.";
     return "Mark each hit right or wrong. When all are marked, better ones follow.";
   }
   if ([...state.marks.values()].some((mark) => mark.outdated)) {
     return "Some files changed after you marked them. Mark those again to have them exported.";
   }
-  if (right < 5) return "A detector needs five or more right marks, and as many wrong. Then export, and run:";
-  if (wrong < 5) return "A detector needs wrong marks too: mark five or more ordinary moments in step 1. Then export, and run:";
+  if (right < ENOUGH_MARKS) return "A detector needs five or more right marks, and as many wrong. Then export, and run:";
+  if (wrong < ENOUGH_MARKS) return "A detector needs wrong marks too: mark five or more ordinary moments in step 1. Then export, and run:";
   return "Name the event at the top, export your marks, and train a detector:";
 }
 
@@ -191,7 +192,7 @@ function drawFrame() {
   });
   const choices = state.events.filter(({ name }) => name !== state.event);
   $("events").replaceChildren(
-    Object.assign(new Option("Other events…", ""), { hidden: true }),
+    Object.assign(new Option("Events…", ""), { hidden: true }),
     ...choices.map(({ name, right }) => new Option(`${name} (${right} right)`, name)),
     new Option("+ New event", ""),
   );
@@ -245,7 +246,10 @@ addEventListener("keydown", (press) => {
   press.preventDefault();
   if (!press.repeat || key.startsWith("arrow")) act(KEYS[key]);
 });
-$("event").onchange = () => act(rename);
+$("event").onchange = () => {
+  const name = $("event").value.trim(); // an action that ends first would put the old name back
+  act(() => rename(name));
+};
 $("event").onfocus = () => $("event").select();
 $("events").onchange = () => {
   const name = $("events").value || null;
@@ -255,8 +259,8 @@ $("events").onchange = () => {
 let typing;
 $("filter").oninput = () => {
   clearTimeout(typing);
-  // Listing the same files again would undo whatever the user has chosen since.
-  const refresh = () => state.filter !== $("filter").value && openTab("browse");
+  // A late listing would undo whatever the user has chosen since.
+  const refresh = () => state.tab === "browse" && state.filter !== $("filter").value && openTab("browse");
   typing = setTimeout(() => act(refresh), 200);
 };
 $("position").oninput = () => ($("when").textContent = clock($("position").valueAsNumber));

@@ -38,8 +38,7 @@ class ColorSiftFeature(PatchFeature):
     A patch has 4 x 4 cells of `cell` pixels, and one starts every `step` pixels. Each further
     one of `scales` halves the picture's area. The Gaussian window weighs whole cells, so that
     patches share them. `root` takes square roots (RootSIFT; Arandjelovic and Zisserman, 2012).
-    `mirror` flips patches that are brighter on the left, so that left and right look alike (after
-    Xie et al., 2015).
+    `mirror` flips patches that are brighter on the left, so that left and right look alike.
     """
 
     space: Literal["opponent", "c"] = "opponent"

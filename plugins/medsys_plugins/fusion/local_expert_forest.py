@@ -15,7 +15,7 @@ _SAMPLE_SIZE = 32  # small, so that the trees differ
 
 @dataclass(eq=False, repr=False)
 class LocalExpertForestFusion(MmseFusion):
-    """Many cuts of the score space, with an MMSE expert on each side (Liu, McCloskey, Liu 2012)."""
+    """Many cuts of the score space, with an MMSE expert on each side (Liu, McCloskey and Liu)."""
 
     trees: Count = 20
 

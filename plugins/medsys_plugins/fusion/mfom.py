@@ -12,7 +12,7 @@ from medsys_plugins.fusion.learned import LearnedFusion, Model, balanced_weights
 
 @dataclass(eq=False, repr=False)
 class MfomFusion(LearnedFusion):
-    """Linear weights for the least smoothed detection cost (Kim, Oh, Byun, Perera, Lee 2012).
+    """Linear weights for the least smoothed detection cost (Kim, Oh, Byun, Perera and Lee).
 
     `miss_ratio` is the wanted rate of misses over that of false alarms; TRECVID's is 12.5.
     """

@@ -11,7 +11,7 @@ from medsys_plugins.fusion.least_squares import moments, regress
 
 @dataclass(eq=False, repr=False)
 class MmseFusion(LearnedFusion):
-    """Non-negative weights with the least squared error (Yin, Porikli and Collins 2008)."""
+    """Non-negative weights with the least squared error (Yin, Porikli and Collins)."""
 
     ridge: NonNegative | None = None
     normaliser: Spec | None = "z-score"

@@ -5,7 +5,7 @@ import numpy as np
 from medsys_plugins.networks.catalogue import IMAGENET_MEAN, IMAGENET_STD
 from medsys_plugins.networks.graph import Graph
 
-# Howard et al. 2019, table 1: blocks, the first one's stride, activation, squeeze and excitation.
+# MobileNetV3-Large's stages: blocks, the first one's stride, activation, squeeze and excitation.
 _STAGES = (
     (2, 2, "Relu", False),
     (3, 2, "Relu", True),

@@ -15,7 +15,7 @@ import numpy as np
 from medsys.contracts.truth import BACKGROUND, UNKNOWN
 from medsys.data.cells import compose, fold_name, parse_flag
 from medsys.data.folders import find_media
-from medsys.data.tables import Table, read_table
+from medsys.data.tables import read_table
 from medsys.errors import MedsysError, UsageError
 
 log = logging.getLogger(__name__)
@@ -107,13 +107,13 @@ def _manifest_rows(manifest: Path) -> Iterator[_Row]:
     table = read_table(manifest, known=_COLUMNS)
     count = len(table)
     paths, labels = table.texts("path"), table.texts("label")
-    groups, folds, marks = (_optional(table, name) for name in ("group", "fold", "present"))
+    groups, folds, marks = (table.optional(name) for name in ("group", "fold", "present"))
     present = table.parsed("present", _parse_mark, object) if any(marks) else [None] * count
     starts, ends = (
         table.seconds(name) if table.has(name) else np.full(count, np.nan)
         for name in ("start", "end")
     )
-    splits = list(map(fold_name, _optional(table, "split")))
+    splits = list(map(fold_name, table.optional("split")))
     any_split, any_fold = any(splits), any(folds)
     for row in range(count):
         start_s, end_s = (
@@ -136,10 +136,6 @@ def _manifest_rows(manifest: Path) -> Iterator[_Row]:
         split, fold = SPLITS.get(splits[row], ""), re.sub(r"[.,]0+$", "", folds[row])
         item = Item(path, start_s, end_s, fold_name(groups[row]), split, fold_name(fold))
         yield _Row(item, labels[row], present[row])
-
-
-def _optional(table: Table, name: str) -> list[str]:
-    return table.texts(name) if table.has(name) else [""] * len(table)
 
 
 def _parse_mark(text: str) -> bool | None:

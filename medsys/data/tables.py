@@ -78,6 +78,10 @@ class Table:
         texts = list(map(str.strip, joined.split(_JOINT)[1:-1]))
         return list(map(cells.unprotect, texts)) if "'" in joined else texts
 
+    def optional(self, *names: str) -> list[str]:
+        """Return the texts of the first of these columns that there is, or else empty cells."""
+        return next((self.texts(name) for name in names if self.has(name)), [""] * len(self))
+
     def numbers(self, name: str | int) -> np.ndarray:
         """Return a column as floats, NaN where a cell is empty."""
         return self._floats(self.position(name), cells.parse_number)

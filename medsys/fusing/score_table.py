@@ -158,8 +158,7 @@ class ScoreTable:
         pairs = [name.split(":", 1) for name in names]
         detectors, events = (Keys.of([pair[side].strip() for pair in pairs]) for side in (0, 1))
         events = labels.merge_cases(events, detectors)
-        column = self.table.texts(self.label) if self.table.has(self.label) else []
-        typed = Keys.of(column).respelled(compose).names
+        typed = Keys.of(self.table.optional(self.label)).respelled(compose).names
         places = labels.find_names(events.names, typed)
         for event, place in enumerate(places):
             if place >= 0 and typed[place] not in events.names:

@@ -54,7 +54,7 @@ class Desk:
             {"name": name, "right": right, "wrong": wrong}
             for name, (right, wrong) in self.marks.counts().items()
         ]
-        name = _readable(self.store.database.path.name)
+        name = readable(self.store.database.path.name)
         return {"name": name, "files": files, "duration": duration_s, "events": events}
 
     def browse(self, text: str, page: int) -> dict[str, Any]:
@@ -126,8 +126,8 @@ def _spread(file: File, count: int) -> list[tuple[float, float]]:
 def _card(file: File, start_s: float, end_s: float) -> Card:
     return Card(
         file=file.id,
-        name=_readable(file.path.name),
-        folder=_readable(str(file.path.parent)),
+        name=readable(file.path.name),
+        folder=readable(str(file.path.parent)),
         kind="sound" if not file.has_picture else "video" if file.duration_s else "photo",
         duration=file.duration_s,
         start=start_s,
@@ -135,5 +135,6 @@ def _card(file: File, start_s: float, end_s: float) -> Card:
     )
 
 
-def _readable(name: str) -> str:
-    return name.encode(errors="replace").decode()
+def readable(text: str) -> str:
+    """A file name need not be valid Unicode, and JSON must be."""
+    return text.encode(errors="replace").decode()

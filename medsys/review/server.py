@@ -19,7 +19,7 @@ from medsys.data.folders import is_media
 from medsys.errors import MediaError, MedsysError, UsageError
 from medsys.media.previews import photo_preview, playable_type, write_preview
 from medsys.media.thumbnails import thumbnail
-from medsys.review.desk import Desk
+from medsys.review.desk import Desk, readable
 from medsys.review.guard import Guard
 from medsys.running.run import RunOptions
 from medsys.searching.database import LATEST_S
@@ -76,7 +76,7 @@ def make_app(desk: Desk, token: str, scratch: Path) -> FastAPI:
         status = (
             400 if isinstance(error, UsageError) else 404 if isinstance(error, MediaError) else 500
         )
-        return JSONResponse({"detail": str(error).encode(errors="replace").decode()}, status)
+        return JSONResponse({"detail": readable(str(error))}, status)
 
     @app.get("/")
     def page() -> Response:

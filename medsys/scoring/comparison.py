@@ -13,7 +13,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from scipy.sparse import coo_array
 
-from medsys.scoring.metrics import Summary, Sweep, placements
+from medsys.scoring.metrics import Summary, Sweep, missing_last, placements
 
 Rounds = Sequence[np.ndarray]
 RoundGroups = Sequence[np.ndarray | None] | None
@@ -129,8 +129,7 @@ class _Bootstrap:
 
     def _rounds(self, scores: Rounds, event: int) -> Iterator[tuple[np.ndarray, ...]]:
         for index in np.flatnonzero(self.measurable[:, event]).tolist():
-            own = scores[index][:, event]
-            own = np.where(np.isnan(own), -np.inf, own)
+            own = missing_last(scores[index][:, event])
             yield own, self.truths[index][:, event], self.units[index]
 
 

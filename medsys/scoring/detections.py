@@ -13,7 +13,7 @@ from medsys.errors import MedsysError, UsageError
 from medsys.scoring import labels
 from medsys.scoring.intervals import Segment, summarise_segments
 from medsys.scoring.labels import Keys
-from medsys.scoring.metrics import Summary, summarise
+from medsys.scoring.metrics import Summary, missing_last, summarise
 from medsys.scoring.nist import write_nist
 from medsys.scoring.truth import Truth, read_truth
 
@@ -158,7 +158,7 @@ def _choose(
     ranking: np.ndarray, detected: np.ndarray | None, truth: np.ndarray
 ) -> np.ndarray | None:
     """Pick each item's top event. Background can be told only from the `detected` column."""
-    choice = np.where(np.isnan(ranking), -np.inf, ranking).argmax(axis=1)
+    choice = missing_last(ranking).argmax(axis=1)
     if not (truth == 0).all(axis=1).any():
         return np.where(np.isnan(ranking).all(axis=1), -1, choice)
     return None if detected is None else np.where(detected.any(axis=1), choice, -1)
@@ -171,7 +171,7 @@ def _summarise_segments(found: _Detections, truth: Truth, matrix: np.ndarray) ->
         row = int(sound.argmin())
         column = "end" if 0 <= starts[row] < np.inf else "start"
         raise table.error(row, column, "a detection needs 0 <= start < end")
-    scores = np.where(np.isnan(found.scores), -np.inf, found.scores)
+    scores = missing_last(found.scores)
     detected = table.flags("detected") if table.has("detected") else np.ones(len(table), bool)
     segments = [
         Segment(item, truth.events[event], starts[row], ends[row], scores[row])

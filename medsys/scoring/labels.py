@@ -52,8 +52,8 @@ class Keys:
         return replace(new, places=new.places[self.places])
 
     def sorted(self) -> Self:
-        ordered = self.of(sorted(self.names) + self.names)
-        return replace(ordered, places=ordered.places[len(self.names) :][self.places])
+        order = sorted(range(len(self.names)), key=self.names.__getitem__)
+        return type(self)([self.names[place] for place in order], np.argsort(order)[self.places])
 
     def first_rows(self) -> np.ndarray:
         return np.unique(self.places, return_index=True)[1]

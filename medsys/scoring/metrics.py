@@ -38,7 +38,7 @@ class Sweep:
 
     @classmethod
     def of(cls, scores: np.ndarray, y: np.ndarray) -> Self:
-        scores = np.where(np.isnan(scores), -np.inf, scores)
+        scores = missing_last(scores)
         # Sorting values is several times faster than sorting indices.
         thresholds, counts = np.unique(scores[y >= 0], return_counts=True)
         places = np.searchsorted(thresholds, np.sort(scores[y == 1]))
@@ -70,6 +70,10 @@ class Sweep:
         return detection_cost(self.recall, self.false_alarm_rate)
 
 
+def missing_last(scores: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(scores), -np.inf, scores)
+
+
 def detection_cost(recall: Any, false_alarm_rate: Any) -> Any:
     """Return NIST's normalised detection cost (NDC), which is 1 for rejecting everything."""
     return 1 - recall + FALSE_ALARM_WEIGHT * false_alarm_rate
@@ -77,7 +81,7 @@ def detection_cost(recall: Any, false_alarm_rate: Any) -> Any:
 
 def auc(scores: np.ndarray, y: np.ndarray) -> float:
     """Return the share of (positive, negative) pairs in order, a tie being half; NaN if none."""
-    scores, y = np.where(np.isnan(scores), -np.inf, scores), np.asarray(y)
+    scores, y = missing_last(scores), np.asarray(y)
     positives, negatives = np.sort(scores[y == 1]), scores[y == 0]
     if not len(positives) or not len(negatives):
         return float("nan")

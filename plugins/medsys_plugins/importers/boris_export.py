@@ -12,7 +12,6 @@ from medsys.contracts.importers import Annotation, Omission
 from medsys.data.tables import Table, read_table
 from medsys.errors import MedsysError
 from medsys_plugins.importers.boris_timeline import Clip, Keystroke, pair_up, place_on, playlist
-from medsys_plugins.importers.documents import first_column
 
 _OFFSET, _LENGTHS = "time offset (s)", "media duration (s)"
 _FILES = ("media file name", "media file path", "media file")
@@ -28,7 +27,7 @@ def read_export(path: Path) -> Iterator[Annotation | Omission]:
 
 
 def _read_aggregated(table: Table) -> Iterator[Annotation | Omission]:
-    behaviours, kinds = table.texts("behavior"), first_column(table, "behavior type")
+    behaviours, kinds = table.texts("behavior"), table.optional("behavior type")
     starts, stops = table.seconds("start (s)"), table.seconds("stop (s)")
     for clips, rows in _observations(table, starts):
         for row in rows:
@@ -47,7 +46,7 @@ def _read_tabular(table: Table) -> Iterator[Annotation | Omission]:
         "behavior type" if table.has("behavior type") else "status", _status, object
     )
     modifiers = [table.texts(c) for c in table.columns if c.lower().startswith("modifier")]
-    actors = zip(first_column(table, "subject"), *modifiers, strict=True)
+    actors = zip(table.optional("subject"), *modifiers, strict=True)
     strokes = list(map(Keystroke, times, places, table.texts("behavior"), actors, statuses))
     for clips, rows in _observations(table, times):
         yield from (Omission(places[row], "it has no time") for row in rows if np.isnan(times[row]))
@@ -63,10 +62,10 @@ def _status(text: str) -> str:
 def _observations(table: Table, times: np.ndarray) -> Iterator[tuple[list[Clip], list[int]]]:
     """Yield each observation's media and rows."""
     members = defaultdict(list)
-    for row, name in enumerate(first_column(table, "observation id")):
+    for row, name in enumerate(table.optional("observation id")):
         members[name].append(row)
-    sources, files = first_column(table, "source"), first_column(table, *_FILES)
-    lengths, kinds = first_column(table, _LENGTHS), first_column(table, "observation type")
+    sources, files = table.optional("source"), table.optional(*_FILES)
+    lengths, kinds = table.optional(_LENGTHS), table.optional("observation type")
     offsets = table.seconds(_OFFSET) if table.has(_OFFSET) else _offsets_above(table)
     for rows in members.values():
         first = rows[0]

@@ -9,7 +9,6 @@ import numpy as np
 from medsys.contracts.importers import Annotation, Importer, Recording
 from medsys.data.tables import Table, read_table
 from medsys.errors import MedsysError
-from medsys_plugins.importers.documents import first_column
 from medsys_plugins.importers.sidecars import named_after
 
 _BEGIN, _END, _OFFSET = "begin time (s)", "end time (s)", "file offset (s)"
@@ -35,7 +34,7 @@ class RavenImporter(Importer):
         table = read_table(path, known=[_BEGIN, _END, "selection", "view", "channel"])
         begins, ends = table.seconds(_BEGIN), table.seconds(_END)
         labels = self._labels(table)
-        files = first_column(table, "begin path", "begin file")
+        files = table.optional("begin path", "begin file")
         starts = table.seconds(_OFFSET) if table.has(_OFFSET) else begins
         if len(set(files) - {""}) > 1 and not table.has(_OFFSET):
             raise MedsysError(
@@ -49,7 +48,7 @@ class RavenImporter(Importer):
 
         # A selection has a row for each view and channel, not all of which need be filled in.
         fullest: dict[tuple[str, float, float], dict[tuple[str, str], int]] = {}
-        for row, key in enumerate(zip(first_column(table, "selection"), begins, ends, strict=True)):
+        for row, key in enumerate(zip(table.optional("selection"), begins, ends, strict=True)):
             fullest.setdefault(key, {}).setdefault((files[row], labels[row]), row)
         sidecar = named_after(path)
         for views in fullest.values():
@@ -77,4 +76,4 @@ class RavenImporter(Importer):
                 f"{table.path}: the labels could be in {' or '.join(map(repr, choices))}; "
                 "choose with --set column=NAME"
             )
-        return first_column(table, *choices)
+        return table.optional(*choices)

@@ -133,6 +133,7 @@ def test_what_is_left_out_is_reported(name, old, new, cause, edited, media):
 
 def test_a_state_pairs_up_however_its_accents_are_stored(samples, write, read):
     text = (samples / "tabular.csv").read_text().replace("groom", "e\u0301", 1)
+    text = text.replace("pen,", "ce\u0301,", 1).replace("pen,", "cé,")
     rows = read(write("tabular.csv", text.replace("groom", "é")))
     assert rows == [(name, label.replace("groom", "é"), *times) for name, label, *times in PEN]
 

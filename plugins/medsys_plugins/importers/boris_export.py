@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from medsys.contracts.importers import Annotation, Omission
+from medsys.data.cells import compose
 from medsys.data.tables import Table, read_table
 from medsys.errors import MedsysError
 from medsys_plugins.importers.boris_timeline import Clip, Keystroke, pair_up, place_on, playlist
@@ -63,7 +64,7 @@ def _observations(table: Table, times: np.ndarray) -> Iterator[tuple[list[Clip],
     """Yield each observation's media and rows."""
     members = defaultdict(list)
     for row, name in enumerate(table.optional("observation id")):
-        members[name].append(row)
+        members[compose(name)].append(row)
     sources, files = table.optional("source"), table.optional(*_FILES)
     lengths, kinds = table.optional(_LENGTHS), table.optional("observation type")
     offsets = table.seconds(_OFFSET) if table.has(_OFFSET) else _offsets_above(table)

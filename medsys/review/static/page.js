@@ -192,7 +192,7 @@ function drawFrame() {
   });
   const choices = state.events.filter(({ name }) => name !== state.event);
   $("events").replaceChildren(
-    Object.assign(new Option("Events…", ""), { hidden: true }),
+    Object.assign(new Option("Other events…", ""), { hidden: true }),
     ...choices.map(({ name, right }) => new Option(`${name} (${right} right)`, name)),
     new Option("+ New event", ""),
   );

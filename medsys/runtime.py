@@ -8,7 +8,6 @@ GC_THRESHOLD = 50_000
 
 @dataclass
 class Settings:
-    threads: int = 1
     device: str = "cpu"
 
 

@@ -5,7 +5,6 @@ and a decoder that crashes or hangs costs one file rather than the dask worker a
 """
 
 import logging
-import multiprocessing
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -99,8 +98,6 @@ def _open(job: Job) -> Job:
 def _perform(wanted: str, job: Job, task: Any) -> Any:
     if (installed := _version()) != wanted:
         raise MedsysError(f"a dask worker has medsys {installed}, and this program has {wanted}")
-    # dask's workers are daemons, which may have no children; ours end when their parent does.
-    multiprocessing.current_process().daemon = False
     worker = hire()
     try:
         return worker.perform(job, task)

@@ -12,7 +12,6 @@ import numpy as np
 from benchmarks.reading import read_chunks
 
 import medsys
-from medsys import runtime
 from medsys.contracts.features import CHUNK_S, Feature, FrameNeed, Frames, Sound, SoundNeed
 
 Case = tuple[str, str, Callable[[], object], Callable[[], object]]
@@ -24,7 +23,7 @@ def cases(data: Path, large: bool) -> Iterator[Case]:
     import torch
     from benchmarks import publishers
 
-    torch.set_num_threads(runtime.settings.threads)
+    torch.set_num_threads(1)
     count = 16 if large else 1  # PyTorch gets them as one batch
     dinov2, bank, whisper = (
         medsys.create("feature", name) for name in ("dinov2", "object-bank", "whisper")

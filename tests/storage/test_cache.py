@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 import pytest
-from media.making import damaged, picture
+from media.making import damaged, picture, steady, write
 from PIL import Image
 from typer.testing import CliRunner
 
@@ -165,3 +165,14 @@ def test_a_file_that_changes_in_mid_run_is_reported_and_not_cached(photo, tmp_pa
         extract(run, "Reading", [(source, WHOLE)], [view("hsv")])
     assert [problem.cause for problem in run.problems] == ["it changed while it was being read"]
     assert not run.cache.files()
+
+
+def test_what_was_read_together_earlier_changes_no_duration(tmp_path):
+    path = write(
+        tmp_path / "a.mkv", video="mpeg4", times_s=steady(1), audio="flac", sound_s=[(0, 3)]
+    )
+    with Run(cache=tmp_path, jobs=1) as run:
+        items = [(sources.open_media(run, path)[0], WHOLE)]
+        both = extract(run, "Reading", items, [view("hsv"), view("log-mel")])
+        alone = extract(run, "Reading", items, [view("hsv")])
+    assert (both.durations_s[0], alone.durations_s[0]) == pytest.approx((3, 1))

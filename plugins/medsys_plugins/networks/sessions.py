@@ -1,4 +1,4 @@
-"""One onnxruntime session per graph and process, on the run's device and threads."""
+"""One onnxruntime session per graph and process, on the run's device."""
 
 import os
 import sys
@@ -39,11 +39,11 @@ def version_of(path: Path) -> tuple[int, int]:
 
 
 def open_session(path: Path) -> "InferenceSession":
-    return _open(path, version_of(path), runtime.settings.device, runtime.settings.threads)
+    return _open(path, version_of(path), runtime.settings.device)
 
 
 @lru_cache(maxsize=8)
-def _open(path: Path, version: tuple[int, int], device: str, threads: int) -> "InferenceSession":
+def _open(path: Path, version: tuple[int, int], device: str) -> "InferenceSession":
     import onnxruntime
 
     check_device()
@@ -52,7 +52,7 @@ def _open(path: Path, version: tuple[int, int], device: str, threads: int) -> "I
         with redirect_stdout(sys.stderr):  # it prints its warnings where results go
             onnxruntime.preload_dlls()  # pip puts CUDA's libraries outside the loader's path
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
+    options.intra_op_num_threads = 1  # each core has a worker of its own
     options.log_severity_level = 4  # errors arrive as exceptions
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     provider = _PROVIDERS[device]

@@ -41,8 +41,10 @@ def train(
 ) -> None:
     """Learn a fusion, with probabilities and thresholds, from labelled scores."""
     start(quiet, plugins)
+    from medsys.data.outputs import check_outputs
     from medsys.fusing.tasks import train_fusion
 
+    check_outputs([output], [table])
     fuser = train_fusion(table, method, label=label, id=id, ignore=ignore or (), seed=seed)
     fuser.save(output)
     log.info("wrote %s: the %s fusion of %s", output, method, ", ".join(fuser.detectors))
@@ -62,8 +64,10 @@ def apply(
 ) -> None:
     """Write a fused score, a probability and a decision for each item and event."""
     start(quiet, plugins)
+    from medsys.data.outputs import check_outputs
     from medsys.fusing.tasks import apply_fusion
 
+    check_outputs([output], [fusion, table])
     apply_fusion(
         fusion, table, thresholds=thresholds or (), label=label, id=id, ignore=ignore or ()
     ).write_csv(output)

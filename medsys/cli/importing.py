@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from medsys.cli.options import Output, Plugins, Quiet, start
+from medsys.cli.options import ExitStatus, Output, Plugins, Quiet, start
 from medsys.errors import UsageError
 
 
@@ -45,4 +45,4 @@ def import_(
     if output is None:
         imported.write_csv(None)
     if imported.skipped:
-        raise Exit(3)
+        raise Exit(ExitStatus.INCOMPLETE)

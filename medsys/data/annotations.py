@@ -14,6 +14,7 @@ from medsys import registry
 from medsys.contracts.importers import Annotation, Importer, Omission, Recording
 from medsys.data.cells import compose
 from medsys.data.media_names import MediaNames
+from medsys.data.outputs import check_outputs
 from medsys.data.tables import write_table
 from medsys.data.text import reading_text
 from medsys.errors import MedsysError, UsageError, unknown_name
@@ -70,8 +71,7 @@ def import_annotations(
         raise MedsysError(f"{media}: not a folder")
     if not 0 < point_s < math.inf:
         raise UsageError(f"a point's duration must be above 0 seconds, not {point_s}")
-    if output and Path(output).resolve() in {source.resolve() for source in sources}:
-        raise UsageError(f"{output}: the manifest would overwrite these annotations")
+    check_outputs([Path(output)] if output else [], sources)
     importers = _create_importers(format, settings or {})
     names = MediaNames(Path(media))
 

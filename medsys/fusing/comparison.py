@@ -118,7 +118,7 @@ def run_fusion(
 def _attempt_all(names: list[str], setting: _Setting, run: Run | None) -> Iterator[object]:
     entries = registry.current().entries["fusion"]
     # Workers do not know the parts that the calling program registered by hand.
-    portable = all(entries[name].origin != "this program" for name in names)
+    portable = all(entries[name].origin != registry.BY_HAND for name in names)
     if run and run.jobs > 1 and portable and len(names) >= _WORTH_STARTING_WORKERS:
         for result in run.map(_ACTIVITY, _attempt, setting, names):
             yield "failed: its process crashed" if isinstance(result, MediaError) else result

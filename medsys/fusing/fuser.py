@@ -188,13 +188,6 @@ class Fuser:
         return np.where(np.isnan(fused), at_prior, fused)
 
 
-def assess(
-    fuser: Fuser, scores: np.ndarray, truth: np.ndarray, features: Features = None
-) -> Summary:
-    """Measure a fuser on test scores (items, events, detectors)."""
-    return assess_fused(fuser, fuser.score(scores, features), truth)
-
-
 def assess_fused(
     fuser: Fuser, fused: np.ndarray, truth: np.ndarray, probabilities: np.ndarray | None = None
 ) -> Summary:

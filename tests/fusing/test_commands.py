@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 import medsys
 from medsys import registry
 from medsys.cli.fuse import app
-from medsys.errors import MedsysError
+from medsys.errors import MedsysError, UsageError
 from medsys.fusing.score_table import ScoreTable, write_score_table
 from medsys.fusing.tasks import apply_fusion, compare_on_table, train_fusion
 from medsys.scoring.detections import score_detections
@@ -243,3 +243,17 @@ def medsys_register(registry):
     one, two = (compare_on_table(example[0], "mean,sum,grlf,second", jobs=jobs) for jobs in (1, 2))
     assert one == two
     assert list(two["fusions"]) == ["mean", "sum", "second"]
+
+
+def test_neither_the_table_nor_the_fusion_is_overwritten(example, tmp_path):
+    table, fusion = example[0], tmp_path / "mean.fusion"
+    run("train", table, "-o", fusion, "--method", "mean")
+    before = table.read_bytes(), fusion.read_bytes()
+    for command in (
+        ("train", table, "-o", table),
+        ("apply", fusion, table, "-o", table),
+        ("apply", fusion, table, "-o", fusion),
+    ):
+        with pytest.raises(UsageError, match="not overwritten"):
+            run(*command)
+    assert (table.read_bytes(), fusion.read_bytes()) == before

@@ -7,7 +7,7 @@ from sklearn.metrics import f1_score
 from medsys import registry
 from medsys.errors import UnsupportedInputError, UsageError
 from medsys.fusing.comparison import Round, compare_fusions
-from medsys.fusing.fuser import Fuser, assess
+from medsys.fusing.fuser import Fuser, assess_fused
 from medsys.fusing.thresholds import fit_thresholds, override_thresholds
 
 
@@ -82,7 +82,10 @@ def test_exclusive_events_with_three_examples_each_share_their_strength():
     assert_allclose(probabilities.sum(axis=1), 1)
     assert np.abs(probabilities - softmax(2 * scores, axis=1)).sum(axis=1).mean() / 2 < 0.12
     best_possible = np.mean(scores.argmax(axis=1) == truth.argmax(axis=1))
-    assert assess(fuser, scores[..., None], truth)["accuracy"] > best_possible - 0.02
+    assert (
+        assess_fused(fuser, fuser.score(scores[..., None]), truth)["accuracy"]
+        > best_possible - 0.02
+    )
 
 
 def test_events_on_different_scales_are_calibrated_apart():
@@ -91,7 +94,7 @@ def test_events_on_different_scales_are_calibrated_apart():
     scores, truth = exclusive(rng, np.arange(80) % 4, 3)
     fuser = fit(scores * scale + shift, truth)
     scores, truth = exclusive(rng, np.arange(4000) % 4, 3)
-    summary = assess(fuser, (scores * scale + shift)[..., None], truth)
+    summary = assess_fused(fuser, fuser.score((scores * scale + shift)[..., None]), truth)
     assert summary["ece"] < 0.05
     assert summary["accuracy"] > 0.7
     assert summary["confusion"]["counts"][3][3] > 400

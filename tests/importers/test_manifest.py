@@ -62,7 +62,7 @@ def test_the_manifest_has_relative_paths_and_no_formulas(write, media, tmp_path)
 def test_wrong_usage_is_refused(write, media):
     source = write("dawn.txt", LABEL)
     for options, message in [
-        ({"output": source}, "overwrite"),
+        ({"output": source}, "not overwritten"),
         ({"format": "ravn"}, "did you mean raven"),
         ({"settings": {"colum": "a"}}, "did you mean column"),
         ({"point_s": 0}, "above 0"),

@@ -36,6 +36,12 @@ def test_a_table_gives_its_numbers_but_never_its_labels(tmp_path):
     assert chosen.vector(tmp_path / "a.wav").tolist() == [0.5, 2]
 
 
+def test_columns_count_by_their_names_wherever_they_stand(tmp_path):
+    (file := tmp_path / "vectors.csv").write_text("x10,X1,path,x2\n10,1,a.wav,2\n")
+    feature = create("feature", "precomputed", file=str(file))
+    assert feature.vector(tmp_path / "a.wav").tolist() == [1, 2, 10]
+
+
 def test_a_table_from_r_on_windows_and_one_with_no_rows(tmp_path):
     file = tmp_path / "vectors.csv"
     file.write_text("...1,path,present,x\n1,clips\\a.wav,1,0.5\n")

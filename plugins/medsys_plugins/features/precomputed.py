@@ -1,5 +1,6 @@
 """Vectors computed elsewhere."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -64,10 +65,15 @@ class PrecomputedFeature(Lookup):
         paths = table.texts("path")
         columns = [
             table.numbers(position)
-            for position, name in enumerate(table.columns)
+            for position, name in sorted(enumerate(table.columns), key=lambda at: _place(at[1]))
             if fold_name(name) not in _NOT_VALUES and name.startswith(self.key or "")
         ]
         if not columns:
             named = f" whose name starts with {self.key!r}" if self.key else ""
             raise MedsysError(f"{file}: no column of values{named}")
         return paths, np.column_stack(columns)
+
+
+def _place(name: str) -> str:
+    """Order columns by name, with x2 before x10, so that moving one changes no vector."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), fold_name(name))

@@ -25,6 +25,8 @@ class Track:
 
     def __init__(self, stream: Any, origin_s: float, until_s: float) -> None:
         self.stream = stream
+        self._decoder = stream.codec_context
+        self._tick_s = stream.time_base.numerator, stream.time_base.denominator
         self.origin_s = origin_s
         self.until_s = until_s
         self.first_s: float | None = None
@@ -32,7 +34,7 @@ class Track:
         self._latest_s = 0.0  # where the last frame began; its duration is less to be trusted
         self.damaged_at_s: list[float] = []
         self.bad_samples = 0
-        stream.codec_context.thread_count = 1  # threaded decoders hide errors
+        self._decoder.thread_count = 1  # threaded decoders hide errors
 
     @property
     def done(self) -> bool:
@@ -41,7 +43,7 @@ class Track:
     def feed(self, packet: av.Packet | None) -> Iterator[Served]:
         """Decode a packet; None asks for the frames that are held back."""
         try:
-            frames = self.stream.codec_context.decode(packet)
+            frames = self._decoder.decode(packet)
         except av.FFmpegError:
             frames = None
         if packet is not None and (frames is None or packet.is_corrupt):
@@ -66,7 +68,7 @@ class Track:
         return time_s
 
     def _seconds(self, ticks: int) -> float:
-        return ticks * self.stream.time_base.numerator / self.stream.time_base.denominator
+        return ticks * self._tick_s[0] / self._tick_s[1]
 
 
 class VideoTrack(Track):
@@ -88,7 +90,7 @@ class VideoTrack(Track):
 
     def feed(self, packet: av.Packet | None) -> Iterator[Served]:
         if self._may_skip and packet is not None:
-            self.stream.codec_context.skip_frame = "NONREF" if self._unused(packet) else "DEFAULT"
+            self._decoder.skip_frame = "NONREF" if self._unused(packet) else "DEFAULT"
         return super().feed(packet)
 
     def _unused(self, packet: av.Packet) -> bool:
@@ -171,11 +173,13 @@ class SoundTrack(Track):
             blocks = self._resampler.resample(gathered)
         for block in blocks + (self._resampler.resample(None) if last else []):
             channels = block.to_ndarray().reshape(block.samples, -1)
-            bad = ~(np.abs(channels) < _LOUDEST)
-            if bad.any():
+            if not -_LOUDEST < channels.min() <= channels.max() < _LOUDEST:
+                bad = ~(np.abs(channels) < _LOUDEST)
                 self.bad_samples += int(bad.sum())
                 channels = np.where(bad, 0, channels)
-            samples = reduce(np.add, channels.T) / channels.shape[1]
+            samples = channels[:, 0]
+            if channels.shape[1] > 1:
+                samples = reduce(np.add, channels.T) / channels.shape[1]
             first, self._next_sample = self._next_sample, self._next_sample + len(samples)
             if first < 0:
                 first, samples = 0, samples[-first:]

@@ -1,11 +1,13 @@
 """Mel-frequency cepstral coefficients."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, Literal
 
 import numpy as np
 import scipy.fft
 from annotated_types import Interval
+from numpy.lib.stride_tricks import sliding_window_view
 
 from medsys.contracts.features import Descriptors, Feature, Sound, SoundNeed
 from medsys.contracts.parameters import Count, Positive
@@ -14,9 +16,11 @@ from medsys_plugins.features.spectra import mel_decibels
 
 _DELTA_REACH = 4
 _OFFSETS = np.arange(-_DELTA_REACH, _DELTA_REACH + 1)
-# Savitzky-Golay filters: derivatives of the line and of the parabola that fit nine frames best.
-_DELTA_FILTERS = np.array(
-    [order * np.linalg.pinv(np.vander(_OFFSETS, order + 1))[0] for order in (1, 2)], np.float32
+# The middle one of nine frames, then the derivatives of the line and of the parabola that fit
+# them best (Savitzky-Golay filters).
+_FILTERS = np.array(
+    [_OFFSETS == 0, *(n * np.linalg.pinv(np.vander(_OFFSETS, n + 1))[0] for n in (1, 2))],
+    np.float32,
 )
 
 
@@ -48,14 +52,16 @@ class MfccFeature(Feature[Sound]):
 
     def describe(self, chunk: Sound) -> Descriptors:
         mel = mel_decibels(chunk, self.window_samples, self.hop_samples, self.bands)
-        cepstra = scipy.fft.dct(mel.values, norm="ortho")[:, : self.coefficients]
-
-        padded = np.pad(cepstra, ((_DELTA_REACH, _DELTA_REACH), (0, 0)), mode="edge")
-        deltas = [
-            self.delta_weight**order
-            * sum(tap * padded[shift : shift + len(cepstra)] for shift, tap in enumerate(taps))
-            for order, taps in enumerate(_DELTA_FILTERS[: self.deltas], start=1)
-        ]
-        values = np.hstack([cepstra, *deltas])
+        cepstra = mel.values @ _cosines(self.bands)[:, : self.coefficients]
+        padded = cepstra.take(np.arange(-_DELTA_REACH, len(mel) + _DELTA_REACH), 0, mode="clip")
+        around = sliding_window_view(padded, len(_OFFSETS), axis=0).swapaxes(1, 2)
+        weights = self.delta_weight ** np.arange(self.deltas + 1, dtype=np.float32)
+        values = (weights[:, None] * _FILTERS[: len(weights)] @ around).reshape(len(mel), -1)
         values[:, 0] *= self.level_weight
         return Descriptors(values, mel.times_s).between(chunk.start_s, chunk.end_s)
+
+
+@cache
+def _cosines(bands: int) -> np.ndarray:
+    """Return the cosine transform as a matrix, which is quicker for rows this short."""
+    return scipy.fft.dct(np.eye(bands, dtype=np.float32), norm="ortho")

@@ -90,6 +90,10 @@ def test_changing_tokens_are_those_that_move_and_share_the_run_of_the_network(mo
     assert len(runs) == 3
     np.testing.assert_allclose(describe(changing, pixels[[0, 0]]), (255 + 50) / 256, rtol=1e-5)
     assert changing.describe(Frames(pixels[:1], np.zeros(1), 0, 10)) is None
+    cut = pixels[[0, 0, 2, 2]]
+    cut[:2, :100], cut[2:, :, :100] = 0, 0
+    still = (255 + np.array([50, 50, 150, 150])) / 256
+    np.testing.assert_allclose(describe(changing, cut)[:, 0], still, rtol=1e-5)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 700), (90, 33)])

@@ -7,6 +7,7 @@ from medsys.contracts.features import Frames
 from medsys.registry import create
 from medsys_plugins.features.hog3d import NORMALS
 from medsys_plugins.features.motion import KINEMATICS, SPEED_UNIT
+from medsys_plugins.features.shots import shots
 
 NAMES = ["hog3d", "motion"]
 TEN_A_SECOND = np.arange(7) / 10
@@ -64,6 +65,30 @@ def test_chunks_with_their_context_equal_one_long_chunk(name):
         )
     whole = feature.describe(Frames(video, times_s, 0, 2))
     np.testing.assert_array_equal(np.concatenate(parts), whole.values)
+
+
+def test_motion_describes_each_shot_as_if_it_were_alone():
+    times_s = np.arange(20) / 10
+    first = clip(times_s[:10], thing=lambda t: (0.1 * t, 0))
+    second = Frames(np.stack([texture(160, 160, seed=5, blur=4)] * 10), times_s[10:], 0, 10)
+    both = describe("motion", Frames(np.vstack([first.pixels, second.pixels]), times_s, 0, 10))
+    np.testing.assert_array_equal(both.between(0, 1).values, describe("motion", first).values)
+    np.testing.assert_array_equal(both.between(1, 2).values, describe("motion", second).values)
+
+
+@pytest.mark.parametrize(
+    ("scenes", "starts_s"),
+    [
+        ([0, 0, 1, 1, 1, 2], [0, 2, 5]),
+        ([0, 0, 1, 0, 0, 0], [0]),  # a flash
+        ([0, 1, 2, 3, 4, 5], [0]),  # a fast pan
+        ([0] * 10 + [1, 1], [0]),  # the cut is the next chunk's
+    ],
+)
+def test_only_a_lone_sudden_change_is_a_cut(scenes, starts_s):
+    video = np.stack([texture(64, 64, seed=seed) for seed in scenes])
+    chunk = Frames(video, np.arange(len(video), dtype=float), 0, 10)
+    assert [shot.start_s for shot in shots(chunk)] == starts_s
 
 
 @pytest.mark.parametrize(("cells", "blocks"), [(2, 3), (3, 1)])

@@ -11,12 +11,15 @@ from annotated_types import Interval, MultipleOf
 
 from medsys.contracts.features import Descriptors, FrameNeed, Frames
 from medsys.contracts.parameters import NonNegative, Positive
+from medsys_plugins.features.shots import shots
 from medsys_plugins.networks.catalogue import DINOV2
 from medsys_plugins.networks.feature import NetworkFeature
 from medsys_plugins.networks.store import Network
 
 _PATCH = 14
 _LEAST_CHANGE = 1e-3  # in a still scene, all patches weigh the same
+
+_ByTime = dict[float, np.ndarray]
 
 
 @dataclass
@@ -25,12 +28,14 @@ class Dinov2Feature(NetworkFeature[Frames]):
 
     Frames are squeezed to `size` x `size`. With `tokens="whole"`, a descriptor is the class token
     and the mean patch token. With "changing", it is the mean patch token weighted by each patch's
-    squared change from the frames before and after: what moves, without the scene behind it.
+    squared change from the frames before and after in its shot: what moves, without the scene
+    behind it.
 
     A frame takes the tokens of the last one that was run in its chunk if no patch differs from it
     by more than `still_levels` of 255 on average.
     """
 
+    version = 2
     keep = True
 
     tokens: Literal["whole", "changing"] = "whole"
@@ -50,8 +55,9 @@ class Dinov2Feature(NetworkFeature[Frames]):
     def describe(self, chunk: Frames) -> Descriptors | None:
         if self.tokens == "changing" and len(chunk.pixels) < 2:
             return None
-        values = _describe(_Same(chunk), self.network, self.still_levels)[self.tokens]
-        return Descriptors(values, chunk.times_s)
+        if rows := _describe(_Same(chunk), self.network, self.still_levels)[self.tokens]:
+            return Descriptors(np.stack(list(rows.values())), np.array(list(rows)))
+        return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,19 +74,22 @@ class _Same:
 
 
 @lru_cache(maxsize=1)
-def _describe(key: _Same, network: Network, still_levels: float) -> dict[str, np.ndarray]:
+def _describe(key: _Same, network: Network, still_levels: float) -> dict[str, _ByTime]:
     """Return both kinds of descriptor, so that two detectors share one run of the network."""
-    whole, changing = [], []
-    frames = _run_frames(key.chunk.pixels, network, still_levels)
-    before = 0.0
-    for tokens, following in pairwise(chain(frames, [None])):
-        assert tokens is not None
-        patches = tokens[1:]
-        after = np.square((tokens if following is None else following)[1:] - patches).mean(axis=1)
-        weights, before = before + after + _LEAST_CHANGE, after
-        whole.append(np.concatenate([tokens[0], patches.mean(axis=0)]))
-        changing.append(weights @ patches / weights.sum())
-    return {"whole": np.stack(whole), "changing": np.stack(changing)}
+    whole, changing = {}, {}
+    for shot in shots(key.chunk):
+        pairs = pairwise(chain(_run_frames(shot.pixels, network, still_levels), [None]))
+        before = 0.0
+        for time_s, (tokens, following) in zip(shot.times_s.tolist(), pairs, strict=True):
+            assert tokens is not None
+            patches = tokens[1:]
+            change = (tokens if following is None else following)[1:] - patches
+            after = np.square(change).mean(axis=1)
+            weights, before = before + after + _LEAST_CHANGE, after
+            whole[time_s] = np.concatenate([tokens[0], patches.mean(axis=0)])
+            if len(shot.pixels) > 1:
+                changing[time_s] = weights @ patches / weights.sum()
+    return {"whole": whole, "changing": changing}
 
 
 def _run_frames(pixels: np.ndarray, network: Network, still_levels: float) -> Iterator[np.ndarray]:

@@ -9,6 +9,7 @@ from medsys.contracts.features import Descriptors, Feature, FrameNeed, Frames
 from medsys_plugins.features import flow
 from medsys_plugins.features.orientations import BINS, direction_histograms, gradients
 from medsys_plugins.features.patches import Size, at_least, in_order
+from medsys_plugins.features.shots import shots
 from medsys_plugins.features.spans import TICK_S, TICKS, Period, span_need, spans
 
 # Lengths are pixels of the flow; speeds are picture sizes per second.
@@ -33,7 +34,10 @@ class MotionFeature(Feature[Frames]):
     After the improved dense trajectories of Wang and Schmid (2013). Points on a grid are followed
     through the optical flow from every multiple of `every_s`, and those that move against the
     background are described. A span in which nothing moves gives one descriptor of zeros.
+    No trajectory crosses a cut.
     """
+
+    version = 2
 
     size: Size = 160
     every_s: Period = 0.25
@@ -43,12 +47,15 @@ class MotionFeature(Feature[Frames]):
         return span_need(self.size)
 
     def describe(self, chunk: Frames) -> Descriptors | None:
-        if len(chunk.pixels) < 2:
-            return None
-        starts_s, pairs = spans(chunk, self.every_s)
-        video = at_least(chunk.pixels[: pairs.max() + 2], flow.LEAST_SIDE, axes=(1, 2))
-        motion = _Motion(flow.half_size_flows(video), np.diff(chunk.times_s[: len(video)]))
-        return in_order(starts_s, [motion.trajectories(span) for span in pairs])
+        times_s, described = [], []
+        for shot in shots(chunk):
+            if len(shot.pixels) > 1:
+                starts_s, pairs = spans(shot, self.every_s)
+                video = at_least(shot.pixels[: pairs.max() + 2], flow.LEAST_SIDE, axes=(1, 2))
+                motion = _Motion(flow.half_size_flows(video), np.diff(shot.times_s[: len(video)]))
+                times_s.append(starts_s)
+                described += [motion.trajectories(span) for span in pairs]
+        return in_order(np.concatenate(times_s), described) if described else None
 
 
 class _Motion:

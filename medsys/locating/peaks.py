@@ -3,6 +3,7 @@
 No threshold is involved, so changing one never moves a boundary.
 """
 
+from bisect import bisect, insort
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -15,6 +16,11 @@ _SUMMIT = 0.85
 
 _WIDEST_SINGLE = 2.0  # windows: even a brief event lifts every window that touches it
 _BLURRING = 2.0  # times the finest window's length
+
+_LEAST_FRAMING = 0.1
+_FRAMING_WEIGHT = 0.7  # against a window's height
+_LONGEST_FRAMED = 3.0  # usual lengths: a longer occurrence may well have cuts within it
+_MOST_SHARED = 0.25  # of a window, as its ends are rounded to steps
 
 
 class Stretch(NamedTuple):
@@ -29,10 +35,12 @@ def find_stretches(
     step_s: float,
     durations_s: np.ndarray,
     levels: np.ndarray,
+    framing: np.ndarray,
 ) -> list[Stretch]:
     """Return one event's occurrences in order, none overlapping.
 
-    `durations_s` and `levels` are the event's rows of an `Experience`.
+    `durations_s` and `levels` are the event's rows of an `Experience`, and `framing` says how
+    well each window fits between two sudden changes.
     """
     steps = np.ceil(np.diff(spans_s)[:, 0] / step_s - 1e-6)
     scales = _scales(np.unique(steps) * step_s, durations_s)
@@ -43,7 +51,8 @@ def find_stretches(
     profile = np.max([np.interp(times_s, centres_s[own], log_odds[own]) for own in rows], axis=0)
     window_s = float(fine.mean())
     brief_s = np.clip(window_s, durations_s[0], durations_s[2]) if durations_s[2] else window_s
-    floor = levels[0] + _LOWEST_PEAK * max(levels[1] - levels[0], 1e-6)
+    rise = max(levels[1] - levels[0], 1e-6)
+    floor = levels[0] + _LOWEST_PEAK * rise
 
     found = []
     breaks = np.flatnonzero(np.diff(times_s) > 1.5 * step_s) + 1
@@ -58,6 +67,11 @@ def find_stretches(
                 start_s = first_s if own[0] == part[0] else times_s[own[0]] - step_s / 2
                 end_s = last_s if own[-1] == part[-1] else times_s[own[-1]] + step_s / 2
             found.append(Stretch(max(start_s, first_s), min(end_s, last_s), profile[own].max()))
+    own = np.concatenate(rows)
+    own = own[(framing[own] > _LEAST_FRAMING) & (log_odds[own] >= floor)]
+    own = own[np.argsort(-log_odds[own] / rise - _FRAMING_WEIGHT * framing[own], kind="stable")]
+    framed = [Stretch(spans_s[row, 0], spans_s[row, 1], log_odds[row]) for row in own]
+    found = _reframed(found, framed, _LONGEST_FRAMED * max(durations_s[1], scales[0]), levels[1])
     coarse = np.isin(steps, np.round(scales[len(fine) :] / step_s))
     return _backed(_apart(found), centres_s[coarse], steps[coarse] * step_s, log_odds[coarse])
 
@@ -95,6 +109,32 @@ def _around_summit(
     centre_s = np.average(times_s, weights=(heights - _FLANK) ** 3 + 1e-9)
     length_s = brief_s + np.ptp(times_s[heights >= _SUMMIT]) / 2
     return centre_s - length_s / 2, centre_s + length_s / 2
+
+
+def _reframed(
+    hills: list[Stretch], framed: list[Stretch], longest_s: float, usual: float
+) -> list[Stretch]:
+    """Let the framed windows, best first, take the place of the brief hills that they cover."""
+    long = [one for one in hills if one.end_s - one.start_s > longest_s]
+    taken = sorted(long)
+    for one in framed:
+        if _share_taken(one, taken) <= _MOST_SHARED:
+            insort(taken, one)
+    found = [one for one in hills if _share_taken(one, taken) < 0.5]
+    for before, one in zip([None, *taken], taken, strict=False):
+        # Shots that both show the event plainly are one occurrence.
+        if before and one.start_s <= before.end_s and min(before.log_odds, one.log_odds) >= usual:
+            start_s, end_s, log_odds = found.pop()
+            one = Stretch(start_s, max(end_s, one.end_s), max(log_odds, one.log_odds))
+        found.append(one)
+    return found
+
+
+def _share_taken(one: Stretch, taken: list[Stretch]) -> float:
+    """Return how much of a stretch is covered by others, which are in order."""
+    near = taken[max(bisect(taken, one) - 1, 0) : bisect(taken, (one.end_s,))]
+    shared_s = sum(max(min(one.end_s, b) - max(one.start_s, a), 0) for a, b, _ in near)
+    return shared_s / max(one.end_s - one.start_s, 1e-9)
 
 
 def _apart(stretches: list[Stretch]) -> list[Stretch]:

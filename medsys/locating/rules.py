@@ -9,6 +9,7 @@ import numpy as np
 
 from medsys.errors import UsageError
 from medsys.fusing.thresholds import override_thresholds
+from medsys.locating.edges import framing
 from medsys.locating.formats import Occurrence
 from medsys.locating.peaks import Stretch, find_stretches
 from medsys.pipeline.model import Model
@@ -16,6 +17,8 @@ from medsys.pipeline.scanning import Scan
 from medsys.pipeline.windows import Windowing
 
 Thresholds = Sequence[str] | Mapping[str, float] | float
+
+_MOST_CHANCES = 2.0
 
 
 @dataclass(frozen=True)
@@ -52,9 +55,10 @@ class Rules:
         # A window that no detector could judge stands at the prior, which is no sign of an event.
         log_odds = np.where(np.isnan(scan.scores).all(axis=2), experience.levels[:, 0], log_odds)
         step_s = Windowing.like(model.durations_s).step_s
+        framed = framing(scan.spans_s, scan.changes, step_s)
         rows = []
         for event, name in enumerate(model.events):
-            facts = (experience.durations_s[event], experience.levels[event])
+            facts = (experience.durations_s[event], experience.levels[event], framed)
             likely = [
                 one
                 for one in find_stretches(scan.spans_s, log_odds[:, event], step_s, *facts)
@@ -70,11 +74,15 @@ class Rules:
 
 
 def _thresholds_for_rate(model: Model, per_hour: float) -> np.ndarray:
-    """Share the false alarms equally between the events. Each window-long stretch is a chance."""
+    """Share the false alarms equally between the events."""
     if not 0 < per_hour < math.inf:
         raise UsageError(f"false alarms per hour must be above 0, not {per_hour}")
     windows_s = np.maximum(model.experience.durations_s[:, 1], 1.0)
-    shares = per_hour / len(model.events) * windows_s / 3600
+    # A peak is the best of many overlapping windows, so it passes more often than one window does.
+    # The number of chances in each window-long stretch is a rough fit to measured rates.
+    steps = windows_s / Windowing.like(model.durations_s).step_s
+    chances = np.clip(np.sqrt(steps) / 2, 1, _MOST_CHANCES)
+    shares = per_hour / len(model.events) * windows_s / 3600 / chances
     return np.array([model.experience.threshold_passed_by(*pair) for pair in enumerate(shares)])
 
 

@@ -12,7 +12,7 @@ FOOTAGE_SHARE = 0.05
 """The share of a long recording that an event is expected to take, whatever training had."""
 
 _MISS_COST = 2.0  # in false alarms, which are quickly dismissed
-_LEAST_RECALL = 2 / 3
+_LEAST_RECALL = 0.8
 _KNOTS = 64
 _TAIL_LOG_ODDS = 30.0
 
@@ -38,14 +38,13 @@ class Experience:
         cls, log_odds: np.ndarray, truth: np.ndarray, durations_s: np.ndarray, omitted: int = 0
     ) -> Self:
         """Summarise the training items. So many easy counter-examples were `omitted` from them."""
-        # With no background to go by, there will be more false alarms than training suggests.
-        miss_cost = _MISS_COST if (truth != 1).all(axis=1).any() else 1.0
+        background = bool((truth != 1).all(axis=1).any())
         rows = []
         for own, y in zip(log_odds.T, truth.T, strict=True):
             lengths_s = durations_s[(y == 1) & ~np.isnan(durations_s)]
             lengths_s = np.percentile(lengths_s if len(lengths_s) else [0.0], [10, 50, 90])
             rows.append(
-                (lengths_s, *_summarise(own[y != UNKNOWN], y[y != UNKNOWN], omitted, miss_cost))
+                (lengths_s, *_summarise(own[y != UNKNOWN], y[y != UNKNOWN], omitted, background))
             )
         return cls(*map(np.array, zip(*rows, strict=True)))
 
@@ -58,7 +57,7 @@ class Experience:
         return self.probability(event, log_odds)
 
 
-def _summarise(log_odds: np.ndarray, y: np.ndarray, omitted: int, miss_cost: float) -> tuple:
+def _summarise(log_odds: np.ndarray, y: np.ndarray, omitted: int, background: bool) -> tuple:
     levels = [np.median(log_odds[y == label]) if label in y else 0.0 for label in (0, 1)]
     shift = logit(FOOTAGE_SHARE) - np.log(max(y.sum(), 0.5) / max((y == 0).sum() + omitted, 0.5))
     # Each item counts for both classes by its probability. That reaches further into the tail
@@ -72,8 +71,9 @@ def _summarise(log_odds: np.ndarray, y: np.ndarray, omitted: int, miss_cost: flo
     false_alarms = tails * (1 - FOOTAGE_SHARE) / FOOTAGE_SHARE
     # For true probabilities the best threshold is the best F-score over 1 + beta squared, which
     # is this ratio (for F1, Lipton et al. 2014).
-    best = (recalls / (recalls + miss_cost + false_alarms)).max()
+    best = (recalls / (recalls + _MISS_COST + false_alarms)).max()
     highest = expit(np.interp(-_LEAST_RECALL, -recalls, knots) + shift)
-    threshold = max(min(best, highest), FOOTAGE_SHARE)
+    # Other events say little about unfamiliar footage, so without background only recall is known.
+    threshold = max(min(best, highest) if background else highest, FOOTAGE_SHARE)
     log_tails = np.log(np.r_[tails, tails[-1] * np.exp(-_TAIL_LOG_ODDS)])
     return levels, shift, threshold, np.r_[knots, knots[-1] + _TAIL_LOG_ODDS], log_tails

@@ -27,6 +27,8 @@ class Scan:
     source: Source
     spans_s: np.ndarray
     scores: np.ndarray
+    changes: np.ndarray
+    """As in a `Block`."""
 
     @property
     def duration_s(self) -> float:
@@ -122,11 +124,17 @@ def scan(
             waiting.append(source)
     for source, blocks in slide(run, "Detecting", waiting, views, windowing, wanted):
         spans_s, scores = [np.empty((0, 2))], [model.detector_scores(Vectors(0), [])]
+        changes = []
         with threadpool_limits(1):
             for block in blocks:
                 spans_s.append(block.spans_s)
                 scores.append(model.detector_scores(block.vectors, names))
-        found = {"spans_s": np.concatenate(spans_s), "scores": np.concatenate(scores)}
+                changes.append(block.changes)
+        found = {
+            "spans_s": np.concatenate(spans_s),
+            "scores": np.concatenate(scores),
+            "changes": np.concatenate(changes or [np.empty((0, 1))]),
+        }
         problems = [problem for problem in run.problems if problem.path == source.path]
         if not problems:
             run.cache.put(keys[source], found)

@@ -19,6 +19,7 @@ _STEPS_PER_WINDOW = 10
 _MOST_STEPS = 60
 _PHOTO_S = 1.0  # the window of a model that was trained on photos
 _BLOCK_ROWS = 128
+_SIDE_STEPS = 2
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Windowing:
 
     step_s: float
     lengths: tuple[int, ...]
+    side: int = 0
+    """So many steps before each border are compared with as many after it."""
 
     @classmethod
     def like(cls, percentiles_s: np.ndarray) -> "Windowing":
@@ -38,7 +41,7 @@ class Windowing:
         step_s = SLICE_S * max(1, round(step_s / SLICE_S))
         distinct = [one for one in (short_s, long_s) if not 1 / 1.4 < one / usual_s < 1.4]
         lengths = {max(1, round(one / step_s)) for one in (usual_s, *distinct)}
-        return cls(step_s, tuple(sorted(lengths)))
+        return cls(step_s, tuple(sorted(lengths)), min(_SIDE_STEPS, *lengths))
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,8 @@ class Block:
     spans_s: np.ndarray  # (windows, 2)
     vectors: Vectors
     duration_s: float  # of the file, as far as it has been read
+    changes: np.ndarray
+    """A row per border between steps: its time, then how far each view's vector moves there."""
 
 
 def slide(
@@ -105,11 +110,30 @@ def _blocks(
             chosen = ordered[first : first + _BLOCK_ROWS]
             spans_s = np.array(chosen) * step_s
             spans_s[:, 1] = np.minimum(spans_s[:, 1], duration_s if last else np.inf)
-            yield Block(spans_s, _merge(slices, chosen), duration_s)
+            ends = [end for start, end in chosen if end - start == windowing.lengths[0]]
+            changes = _changes(slices, ends if windowing.side else [], windowing)
+            yield Block(spans_s, _merge(slices, chosen), duration_s, changes)
         done = max(done, ready)
+        spent = done - max(windowing.lengths[-1], 2 * windowing.side)
         for own in slices.values():
-            for step in [step for step in own if step <= done - windowing.lengths[-1]]:
+            for step in [step for step in own if step <= spent]:
                 del own[step]
+
+
+def _changes(
+    slices: dict[View, dict[int, np.ndarray]], ends: list[int], windowing: Windowing
+) -> np.ndarray:
+    """Measure at the last border whose both sides are known by each end; NaN if one is missing."""
+    side = windowing.side
+    borders = np.array(ends, int) - side
+    firsts, rows = np.unique([borders - side, borders], return_inverse=True)
+    before, after = rows.reshape(2, len(borders))
+    sides = _merge(slices, [(first, first + side) for first in firsts.tolist()])
+    changes = np.full((len(borders), len(slices)), np.nan)
+    for column, view in enumerate(slices):
+        if (own := sides.get(view.key)) is not None:
+            changes[:, column] = np.linalg.norm(own[after] - own[before], axis=1)
+    return np.column_stack([borders * windowing.step_s, changes])
 
 
 def _merge(slices: dict[View, dict[int, np.ndarray]], windows: list[tuple[int, int]]) -> Vectors:

@@ -21,6 +21,8 @@ from measuring import DATA
 
 from medsys.data.tables import write_table
 
+COLUMNS = ("path", "label", "start", "end")
+
 _EVENT_SHARE = 0.18
 _RATE_HZ = 44100
 _WIDTH, _HEIGHT = 384, 256
@@ -99,7 +101,7 @@ def join(
         event_s += writer.time_s - start_s
     fill(event_s / _EVENT_SHARE)
     writer.close()
-    write_table(truth := stem.with_suffix(".csv"), ["path", "label", "start", "end"], rows)
+    write_table(truth := stem.with_suffix(".csv"), COLUMNS, rows)
     return Joined(writer.path, truth, writer.time_s)
 
 

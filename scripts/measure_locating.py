@@ -2,7 +2,7 @@
 
     python scripts/measure_locating.py sounds fights sound-memory
 
-Fold 1 is where the method was developed, so it is not among the folds reported by default.
+Folds 1 and 2 are where the method was developed, so they are left out by default.
 """
 
 import argparse
@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-from joined import Clip, Joined, join, read_clips, write_manifest
+from joined import COLUMNS, Clip, Joined, join, read_clips, write_manifest
 from measuring import DATA, run_medsys
 
 import medsys
@@ -24,6 +24,7 @@ RULES = {
     "--threshold 0": {"thresholds": 0.0},
     "--false-alarms-per-hour 10": {"false_alarms_per_hour": 10},
     "--false-alarms-per-hour 60": {"false_alarms_per_hour": 60},
+    "--false-alarms-per-hour 120": {"false_alarms_per_hour": 120},
 }
 _HEADING = "| Recordings | Rule | AP 0.3 | AP 0.5 | AP 0.7 | Recall | False/hour | AP 0.5 of each |"
 
@@ -52,23 +53,35 @@ class Bench:
 
     def intervals(self, fold: int) -> Iterator[Case]:
         seen, unseen = _split(read_clips(self.data, "esc10"), fold)
-        rows = []
-        for other in sorted({clip.fold for clip in seen}):
-            truth = join(_split(seen, other)[1], self.folder / f"fold{other}", seed=other).truth
-            table = read_table(truth, known=["path"])
-            rows += zip(*map(table.texts, table.columns), strict=True)
+        folds = [_split(seen, other)[1] for other in sorted({clip.fold for clip in seen})]
+        # Four files are cross-validated by blocks of time, across which their clips recur.
+        four = self._annotated("fold", folds)
+        eight = self._annotated("half", [half for own in folds for half in _halves(own)])
         plain = join(unseen, self.folder / "plain", seed=fold)
-        for name, own, complete in (
-            ("--complete", rows, True),
-            ("half labelled", rows[::2], False),
+        for name, rows, complete in (
+            ("--complete, eight files", eight, True),
+            ("--complete, four files", four, True),
+            ("half labelled, four files", four[::2], False),
         ):
-            write_table(manifest := self.folder / "intervals.csv", table.columns, own)
+            write_table(manifest := self.folder / "intervals.csv", COLUMNS, rows)
             model = medsys.train(manifest, self.config, complete=complete, jobs=self.jobs)
             yield f"sounds, intervals, {name}", model, plain
+
+    def _annotated(self, stem: str, parts: Sequence[Sequence[Clip]]) -> list[tuple[str, ...]]:
+        rows = []
+        for number, clips in enumerate(parts):
+            truth = join(clips, self.folder / f"{stem}{number}", seed=clips[0].fold).truth
+            rows += zip(*map(read_table(truth, known=["path"]).texts, COLUMNS), strict=True)
+        return rows
 
     def fights(self, fold: int) -> Iterator[Case]:
         seen, unseen = _split(read_clips(self.data, "fights"), fold)
         yield "fights", self.train(seen), join(unseen, self.folder / "fights", seed=fold)
+
+    def long_fights(self, fold: int) -> Iterator[Case]:
+        seen, unseen = _split(read_clips(self.data, "fights"), fold)
+        varied = join(unseen, self.folder / "varied", seed=fold, varied=True)
+        yield "fights, long and close", self.train(seen), varied
 
     def measure(self, model: medsys.Model, joined: Joined, rules: dict) -> list[float]:
         found = self.folder / "found.csv"
@@ -94,11 +107,16 @@ def _split(clips: Sequence[Clip], fold: int) -> tuple[list[Clip], list[Clip]]:
     return [c for c in clips if c.fold != fold], [c for c in clips if c.fold == fold]
 
 
+def _halves(clips: Sequence[Clip]) -> list[list[Clip]]:
+    groups = sorted({clip.group for clip in clips})
+    return [[clip for clip in clips if clip.group in groups[first::2]] for first in (0, 1)]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parts = ["sounds", "harder", "intervals", "fights", "sound-memory", "video-memory"]
-    parser.add_argument("parts", nargs="+", choices=parts)
-    parser.add_argument("--folds", type=int, nargs="+", default=[2, 3, 4, 5])
+    parts = ["sounds", "harder", "intervals", "fights", "long-fights"]
+    parser.add_argument("parts", nargs="+", choices=[*parts, "sound-memory", "video-memory"])
+    parser.add_argument("--folds", type=int, nargs="+", default=[3, 4, 5])
     parser.add_argument("--config", default="default")
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--data", type=Path, default=DATA)
@@ -112,7 +130,7 @@ def main() -> None:
                 continue
             results: dict[tuple[str, str], list[list[float]]] = {}
             for fold in asked.folds:
-                for name, model, joined in getattr(bench, part)(fold):
+                for name, model, joined in getattr(bench, part.replace("-", "_"))(fold):
                     for rule, how in RULES.items():
                         measured = bench.measure(model, joined, how)
                         results.setdefault((name, rule), []).append(measured)

@@ -68,17 +68,24 @@ def write_manifest(path: Path, clips: Sequence[Clip]) -> Path:
 
 
 def join(
-    clips: Sequence[Clip], stem: Path, *, seed: int = 0, repeats: int = 1, varied: bool = False
+    clips: Sequence[Clip],
+    stem: Path,
+    *,
+    seed: int = 0,
+    repeats: int = 1,
+    varied: bool = False,
+    crop: bool = False,
 ) -> Joined:
     """Place each event clip `repeats` times among background clips, which recur as needed.
 
     Events take under a fifth of the time. With `varied`, some occurrences are several clips long
-    and some lie a single background clip apart. Video is joined without its sound.
+    and some lie a single background clip apart. Video is joined without its sound, and squeezed to
+    one size unless `crop` keeps its shapes.
     """
     random = np.random.default_rng(seed)
     stem.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(clips[0].path)) as first:
-        writer = _VideoWriter(stem) if first.streams.video else _SoundWriter(stem, random)
+        writer = _VideoWriter(stem, crop) if first.streams.video else _SoundWriter(stem, random)
     occurrences = _occurrences([clip for clip in clips if clip.event], varied) * repeats
     background = [clip for clip in clips if not clip.event]
     queue: list[Clip] = []
@@ -144,13 +151,13 @@ def _samples(path: Path) -> np.ndarray:
 class _VideoWriter:
     """Each clip is encoded once, at one size and its own frame rate; its packets are copied."""
 
-    def __init__(self, stem: Path) -> None:
-        self.path, self.time_s = stem.with_suffix(".mp4"), 0.0
+    def __init__(self, stem: Path, crop: bool) -> None:
+        self.path, self.crop, self.time_s = stem.with_suffix(".mp4"), crop, 0.0
         self.file = av.open(str(self.path), "w")
         self.close = self.file.close
 
     def add(self, clip: Clip) -> None:
-        encoded, duration_s = _encoded(clip.path)
+        encoded, duration_s = _encoded(clip.path, self.crop)
         with av.open(io.BytesIO(encoded)) as source:
             if not self.file.streams:
                 self.file.add_stream_from_template(source.streams.video[0])
@@ -163,7 +170,7 @@ class _VideoWriter:
 
 
 @cache
-def _encoded(path: Path) -> tuple[bytes, float]:
+def _encoded(path: Path, crop: bool) -> tuple[bytes, float]:
     buffer = io.BytesIO()
     with av.open(str(path)) as source, av.open(buffer, "w", "mp4") as file:
         options = {"preset": "ultrafast", "crf": "20", "x264-params": "stitchable=1"}
@@ -171,11 +178,19 @@ def _encoded(path: Path) -> tuple[bytes, float]:
         video.width, video.height, video.thread_count = _WIDTH, _HEIGHT, 1
         period_s = 1 / source.streams.video[0].average_rate
         for number, frame in enumerate(source.decode(video=0)):
-            scaled = frame.reformat(_WIDTH, _HEIGHT, "yuv420p")
+            scaled = (_cropped(frame) if crop else frame).reformat(_WIDTH, _HEIGHT, "yuv420p")
             scaled.pts, scaled.time_base = round(number * period_s / _TICK_S), _TICK_S
             file.mux(video.encode(scaled))
         file.mux(video.encode())
     return buffer.getvalue(), float((number + 1) * period_s)
+
+
+def _cropped(frame: av.VideoFrame) -> av.VideoFrame:
+    scale = max(_WIDTH / frame.width, _HEIGHT / frame.height)
+    width, height = (2 * round(side * scale / 2) for side in (frame.width, frame.height))
+    left, top = (width - _WIDTH) // 2, (height - _HEIGHT) // 2
+    pixels = frame.reformat(width, height, "rgb24").to_ndarray()[top:, left:][:_HEIGHT, :_WIDTH]
+    return av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "rgb24")
 
 
 def main() -> None:

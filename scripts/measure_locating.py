@@ -78,10 +78,11 @@ class Bench:
         seen, unseen = _split(read_clips(self.data, "fights"), fold)
         yield "fights", self.train(seen), join(unseen, self.folder / "fights", seed=fold)
 
-    def long_fights(self, fold: int) -> Iterator[Case]:
+    def other_fights(self, fold: int) -> Iterator[Case]:
         seen, unseen = _split(read_clips(self.data, "fights"), fold)
-        varied = join(unseen, self.folder / "varied", seed=fold, varied=True)
-        yield "fights, long and close", self.train(seen), varied
+        model, stem = self.train(seen), self.folder / "fights"
+        yield "fights, cropped", model, join(unseen, stem, seed=fold, crop=True)
+        yield "fights, long and close", model, join(unseen, stem, seed=fold, varied=True)
 
     def measure(self, model: medsys.Model, joined: Joined, rules: dict) -> list[float]:
         found = self.folder / "found.csv"
@@ -114,7 +115,7 @@ def _halves(clips: Sequence[Clip]) -> list[list[Clip]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parts = ["sounds", "harder", "intervals", "fights", "long-fights"]
+    parts = ["sounds", "harder", "intervals", "fights", "other-fights"]
     parser.add_argument("parts", nargs="+", choices=[*parts, "sound-memory", "video-memory"])
     parser.add_argument("--folds", type=int, nargs="+", default=[3, 4, 5])
     parser.add_argument("--config", default="default")

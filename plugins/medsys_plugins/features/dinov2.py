@@ -35,7 +35,6 @@ class Dinov2Feature(NetworkFeature[Frames]):
     by more than `still_levels` of 255 on average.
     """
 
-    version = 2
     keep = True
 
     tokens: Literal["whole", "changing"] = "whole"

@@ -37,8 +37,6 @@ class MotionFeature(Feature[Frames]):
     No trajectory crosses a cut.
     """
 
-    version = 2
-
     size: Size = 160
     every_s: Period = 0.25
 

@@ -155,7 +155,11 @@ class SoundTrack(Track):
         if starting or jumped or shape != self._shape:
             yield from self._convert(last=True)
             self._shape, self._waiting = shape, av.AudioFifo()
-            self._resampler = av.AudioResampler("flt", frame.layout, self._rate_hz)
+            # Most codecs give planes of floats, which then need no converting.
+            planar = frame.format.name == "fltp" and frame.layout.nb_channels <= 2
+            self._resampler = av.AudioResampler(
+                "fltp" if planar else "flt", frame.layout, self._rate_hz
+            )
         if starting or jumped:
             self._next_sample, self.reached_s = round(time_s * self._rate_hz), time_s
         self.reached_s += frame.samples / frame.sample_rate
@@ -171,15 +175,14 @@ class SoundTrack(Track):
         if (gathered := self._waiting.read()) is not None:
             gathered.pts = None
             blocks = self._resampler.resample(gathered)
-        for block in blocks + (self._resampler.resample(None) if last else []):
-            channels = block.to_ndarray().reshape(block.samples, -1)
+        for block in filter(None, blocks + (self._resampler.resample(None) if last else [])):
+            values = block.to_ndarray()
+            channels = values if block.format.is_planar else values.reshape(block.samples, -1).T
             if not -_LOUDEST < channels.min() <= channels.max() < _LOUDEST:
                 bad = ~(np.abs(channels) < _LOUDEST)
                 self.bad_samples += int(bad.sum())
                 channels = np.where(bad, 0, channels)
-            samples = channels[:, 0]
-            if channels.shape[1] > 1:
-                samples = reduce(np.add, channels.T) / channels.shape[1]
+            samples = reduce(np.add, channels) / len(channels) if len(channels) > 1 else channels[0]
             first, self._next_sample = self._next_sample, self._next_sample + len(samples)
             if first < 0:
                 first, samples = 0, samples[-first:]

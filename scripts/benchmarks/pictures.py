@@ -62,7 +62,7 @@ def cases(data: Path, large: bool) -> Iterator[Case]:
         lambda: faiss_tree_words(sample),
     )
 
-    feature = hog3d.Hog3dFeature(size=256 if large else 96, least_change=0)
+    feature = hog3d.Hog3dFeature(size=256 if large else 96)
     videos = sorted((data / "fights").glob("*/*.mp4"))[::10]
     clips = [chunk[feature.need] for path in videos for chunk in read_chunks(path, [feature.need])]
     expected = numpy_hog3d(feature, clips[0])
@@ -165,7 +165,11 @@ def numpy_hog3d(feature: hog3d.Hog3dFeature, clip: Frames) -> np.ndarray:
     cells /= np.linalg.norm(cells, axis=0) + hog3d.NORM_FLOOR * feature.blocks**2
     ticks = np.ascontiguousarray(np.moveaxis(cells, 0, -1))[spans(clip, feature.every_s)[1]]
     boxes = sliding_window_view(ticks, (feature.cells,) * 2, axis=(2, 3))
-    return boxes.transpose(0, 2, 3, 1, 5, 6, 4).reshape(-1, boxes[0, :, 0, 0].size)
+    steps = np.diff(ticks, axis=1)
+    by_cell = np.einsum("stijf,stijf->sij", steps, steps) / steps.shape[1]
+    change = sliding_window_view(by_cell, (feature.cells,) * 2, axis=(1, 2)).mean(axis=(3, 4))
+    kept = change >= np.minimum(feature.least_change**2, change.max(axis=(1, 2), keepdims=True))
+    return boxes.transpose(0, 2, 3, 1, 5, 6, 4)[kept].reshape(-1, boxes[0, :, 0, 0].size)
 
 
 def _sum_squares(values: np.ndarray, side: int) -> np.ndarray:

@@ -77,12 +77,10 @@ def describe(path: Path) -> dict[str, np.ndarray | None]:
     clip = medsys.Frames(np.stack(grays), np.arange(len(grays)) * motion.need.every_s, 0, 10)
     sparse = np.stack([scaled(rgb, bank.size) for rgb in stills[::2]])
     objects = bank.describe(medsys.Frames(sparse, 2.0 * np.arange(len(sparse)), 0, 10)).values
-    boxes = numpy_hog3d(motion, clip)
-    change = np.square(np.diff(boxes.reshape(len(boxes), 5, 4, 10), axis=1)).sum(3).mean((1, 2))
     return {
         "sift": np.vstack([colour_sift(rgb) for rgb in stills]),
         "colour": np.vstack([transformed_colour(rgb) for rgb in stills]),
-        "hog3d": boxes[change >= min(motion.least_change**2, change.max())],
+        "hog3d": numpy_hog3d(motion, clip),
         "mfcc": mfcc(path),
         "max": objects.max(0),
         "mean": objects.mean(0),

@@ -6,7 +6,6 @@ from typing import Annotated
 import numba
 import numpy as np
 from annotated_types import Ge, Le
-from numpy.lib.stride_tricks import sliding_window_view
 
 from medsys.contracts.features import Descriptors, Feature, FrameNeed, Frames
 from medsys.contracts.parameters import NonNegative
@@ -61,26 +60,15 @@ class Hog3dFeature(Feature[Frames]):
         _fill_cells(video, rates, self.blocks, histograms)
 
         grid = (rows - self.cells + 1, columns - self.cells + 1)
-        boxes = np.empty((len(pairs), *grid, TICKS, self.cells, self.cells, FACES), np.float32)
-        _fill_boxes(histograms, pairs, boxes)
+        histograms = histograms.reshape(len(rates), rows, -1)
+        kept = np.ones((len(pairs), *grid), bool)
+        if self.least_change:
+            _mark_changing(histograms, pairs, self.cells, self.least_change, kept)
+        values = np.empty((np.count_nonzero(kept), TICKS * self.cells**2 * FACES), np.float32)
+        _fill_boxes(histograms, pairs, self.cells, kept, values)
         positions = grid_positions(grid, cell, self.cells * cell / 2, video.shape[1:])
-        values = boxes.reshape(len(starts_s) * len(positions), -1)
-        kept = self._changing(histograms, pairs) if self.least_change else slice(None)
-        return Descriptors(
-            values[kept],
-            np.repeat(starts_s, len(positions))[kept],
-            np.tile(positions, (len(starts_s), 1))[kept],
-        )
-
-    def _changing(self, histograms: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-        """Mark the boxes whose root mean square change of a cell is enough."""
-        steps = np.diff(histograms[pairs], axis=1)
-        by_cell = np.einsum("stijf,stijf->sij", steps, steps) / (TICKS - 1)
-        by_box = sliding_window_view(by_cell, (self.cells,) * 2, axis=(1, 2)).mean(axis=(3, 4))
-        squares = by_box.reshape(len(pairs), -1)
-        kept = squares >= self.least_change**2
-        kept[np.arange(len(pairs)), squares.argmax(axis=1)] = True
-        return kept.ravel()
+        span, place = np.nonzero(kept.reshape(len(pairs), -1))
+        return Descriptors(values, starts_s[span], positions.take(place, axis=0))
 
 
 # In these loops, unsigned indices spare the check for negative ones.
@@ -147,18 +135,55 @@ def _vote(face: int, dx: float, dy: float, dt: float, threshold: np.float32) -> 
     return max(abs(along) - threshold, np.float32(0))
 
 
-@numba.njit(cache=True, nogil=True)
-def _fill_boxes(histograms: np.ndarray, pairs: np.ndarray, boxes: np.ndarray) -> None:
-    """Copy cells into (spans, rows, columns, ticks, cells, cells, FACES)."""
-    n_spans, rows, columns, ticks, cells, _, _ = boxes.shape
-    for span in range(n_spans):
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _mark_changing(
+    histograms: np.ndarray, pairs: np.ndarray, cells: int, least: float, kept: np.ndarray
+) -> None:
+    """Mark the boxes whose cells' root mean square change is enough, and each span's greatest."""
+    _, rows, width = histograms.shape
+    squares = np.empty((rows, width), np.float32)
+    by_cell = np.empty((rows, width // FACES), np.float32)
+    for span in range(len(pairs)):
+        squares[:] = 0
+        for tick in range(TICKS - 1):
+            now, later = histograms[pairs[span, tick]], histograms[pairs[span, tick + 1]]
+            for row in range(rows):
+                for at in range(width):
+                    squares[row, at] += (later[row, at] - now[row, at]) ** 2
         for row in range(rows):
-            for column in range(columns):
-                for tick in range(ticks):
-                    frame = np.uintp(pairs[span, tick])
+            for column in range(width // FACES):
+                total = np.float32(0)
+                for face in range(FACES):
+                    total += squares[row, np.uintp(column * FACES + face)]
+                by_cell[row, column] = total
+        most, best = -1.0, (0, 0)
+        for row in range(kept.shape[1]):
+            for column in range(kept.shape[2]):
+                total = np.float32(0)
+                for down in range(cells):
+                    for across in range(cells):
+                        total += by_cell[np.uintp(row + down), np.uintp(column + across)]
+                kept[span, row, column] = total >= least**2 * (TICKS - 1) * cells**2
+                if total > most:
+                    most, best = total, (row, column)
+        kept[span, best[0], best[1]] = True
+
+
+@numba.njit(cache=True, nogil=True)
+def _fill_boxes(
+    histograms: np.ndarray, pairs: np.ndarray, cells: int, kept: np.ndarray, boxes: np.ndarray
+) -> None:
+    """Copy each kept box's cells into a row, by tick, then from the top, then from the left."""
+    source, target, filled = histograms.reshape(-1), boxes.reshape(-1), np.uintp(0)
+    _, rows, width = histograms.shape
+    for span in range(len(kept)):
+        for row in range(kept.shape[1]):
+            for column in range(kept.shape[2]):
+                for tick in range(TICKS if kept[span, row, column] else 0):
                     for down in range(cells):
+                        first = (pairs[span, tick] * rows + row + down) * width + column * FACES
                         for across in range(cells):
-                            y, x = np.uintp(row + down), np.uintp(column + across)
                             for face in range(FACES):
-                                value = histograms[frame, y, x, face]
-                                boxes[span, row, column, tick, down, across, face] = value
+                                at = np.uintp(first + across * FACES + face)
+                                target[filled + np.uintp(face)] = source[at]
+                            filled += np.uintp(FACES)

@@ -14,6 +14,7 @@ import numpy as np
 from benchmarks.reading import read_chunks
 from faiss.contrib.clustering import two_level_clustering
 from numpy.lib.stride_tricks import sliding_window_view
+from sklearn.cluster import MiniBatchKMeans
 
 from medsys.contracts.features import Frames
 from medsys_plugins.encoders.bag_of_words import BagOfWordsEncoder
@@ -61,6 +62,7 @@ def cases(data: Path, large: bool) -> Iterator[Case]:
         learn,
         lambda: faiss_tree_words(sample),
     )
+    yield "learning 4,096 words", "MiniBatchKMeans", learn, lambda: mini_batch_words(sample)
 
     feature = hog3d.Hog3dFeature(size=256 if large else 96)
     videos = sorted((data / "fights").glob("*/*.mp4"))[::10]
@@ -98,6 +100,11 @@ def faiss_tree_words(sample: np.ndarray) -> tuple[faiss.PCAMatrix, np.ndarray]:
         min_points_per_centroid=1,
     )
     return pca, words
+
+
+def mini_batch_words(sample: np.ndarray) -> np.ndarray:
+    kmeans = MiniBatchKMeans(WORDS, init="random", n_init=1, compute_labels=False, random_state=0)
+    return kmeans.fit(faiss_pca(sample).apply(sample)).cluster_centers_
 
 
 def faiss_vocabulary(sample: np.ndarray) -> tuple[faiss.PCAMatrix, faiss.Index]:

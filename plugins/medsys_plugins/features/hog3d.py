@@ -76,9 +76,10 @@ class Hog3dFeature(Feature[Frames]):
 
 @numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _fill_cells(video: np.ndarray, rates: np.ndarray, blocks: int, histograms: np.ndarray) -> None:
-    """Fill (frames, rows, columns, FACES). Inner loops run along cells, so that they vectorise."""
+    """Fill (frames, rows, columns, FACES). Inner loops run along blocks, so that they vectorise."""
     _, rows, columns, _ = histograms.shape
-    work = np.empty((5 + FACES, rows * columns), np.float32)
+    width = columns * blocks
+    work = np.empty((5 + FACES, rows * width), np.float32)
     dx, dy, dt, least, gains, sums = work[0], work[1], work[2], work[3], work[4], work[5:]
     floor = np.float32(NORM_FLOOR * blocks**2 * 255 * BLOCK**2)
     for frame in range(len(histograms)):
@@ -86,13 +87,11 @@ def _fill_cells(video: np.ndarray, rates: np.ndarray, blocks: int, histograms: n
         for face in range(FACES):
             for cell in range(len(dx)):
                 sums[face, cell] = 0
-        for block in range(blocks**2):
-            down, across = divmod(block, blocks)
+        for down in range(blocks):
             for row in range(rows):
                 y = np.uintp(BLOCK * (row * blocks + down))
-                for column in range(columns):
-                    x = np.uintp(BLOCK * (column * blocks + across))
-                    at = np.uintp(row * columns + column)
+                for across in range(width):
+                    x, at = np.uintp(BLOCK * across), np.uintp(row * width + across)
                     dx[at], dy[at], change = _block_gradient(now, later, x, y)
                     dt[at] = np.float32(change) * rate
             for cell in range(len(dx)):
@@ -107,12 +106,17 @@ def _fill_cells(video: np.ndarray, rates: np.ndarray, blocks: int, histograms: n
                     sums[face, cell] += gains[cell] * vote
         for row in range(rows):
             for column in range(columns):
-                at, energy = np.uintp(row * columns + column), np.float32(0)
+                histogram, energy = histograms[frame, row, column], np.float32(0)
                 for face in range(FACES):
-                    energy += sums[face, at] ** 2
+                    histogram[face] = 0
+                for across in range(column * blocks, (column + 1) * blocks):
+                    for face in range(FACES):
+                        histogram[face] += sums[face, np.uintp(row * width + across)]
+                for face in range(FACES):
+                    energy += histogram[face] ** 2
                 scale = np.float32(1) / (np.sqrt(energy) + floor)
                 for face in range(FACES):
-                    histograms[frame, row, column, face] = sums[face, at] * scale
+                    histogram[face] *= scale
 
 
 @numba.njit(inline="always")

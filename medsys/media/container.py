@@ -17,11 +17,13 @@ _EXACT_SEEKING = ("mov", "matroska", "wav", "w64", "aiff", "flac", "mp3", "ogg")
 class Container:
     """An open file with its main video track and its main sound track, where it has them."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, header_only: bool = False) -> None:
         options = {"protocol_whitelist": "file", "max_pixels": str(MAX_PIXELS)}
         if path.suffix.lower() == ".wav":
             # FFmpeg would test 32 packets for a disguised codec, which takes longer than decoding.
             options["max_probe_packets"] = "1"
+        if header_only and path.suffix.lower() in (".mp4", ".mov"):
+            options["skip_frame"] = "all"  # or FFmpeg decodes a frame to learn its pixel format
         try:
             self.file: InputContainer = av.open(f"file:{path.absolute()}", options=options)
         except av.FFmpegError as error:

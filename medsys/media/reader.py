@@ -40,9 +40,10 @@ class Media:
     `declared_s` is the header's duration: 0 for a photo, None if unknown. After reading,
     `duration_s` is how far decoding got and `problems` says what was lost; `readings` has both
     by the kind of need. Whatever goes wrong with the file is raised as a MediaError.
+    `header_only` opens it faster, for a caller that reads no chunks.
     """
 
-    def __init__(self, path: str | Path) -> None:
+    def __init__(self, path: str | Path, *, header_only: bool = False) -> None:
         self.path = Path(path)
         self.readings: dict[type, Reading] = {FrameNeed: Reading(), SoundNeed: Reading()}
         self._container: Container | None = None
@@ -54,7 +55,7 @@ class Media:
                 self.declared_s = None if is_animated(self._image) else 0.0
                 self.has_picture, self.sample_rate_hz = True, 0
             else:
-                self._container = container = Container(self.path)
+                self._container = container = Container(self.path, header_only=header_only)
                 opened.callback(container.file.close)
                 self.declared_s = container.duration_s
                 self.has_picture = container.video is not None

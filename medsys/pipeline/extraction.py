@@ -74,9 +74,7 @@ def make_plan(
     encoders = {
         view.key: (view.feature_key, view.encoder) for view in views if view.feature_key in features
     }
-    # Rounding up lets the cached samples serve when a few items are added.
-    rounded = {key: 1 << (quota - 1).bit_length() for key, quota in _by_feature(quotas).items()}
-    return Plan(run.cache, features, encoders, rounded, run.seed)
+    return Plan(run.cache, features, encoders, _by_feature(quotas), run.seed)
 
 
 def _by_feature(quotas: Mapping[View, int]) -> dict[str, int]:
@@ -134,13 +132,12 @@ def extract(
             ]:
                 rows_in[Stretch(source, start_s, end_s, tuple(items[row][1] for row in own))] = own
         found.readable[rows] = False
-    quota_of = _by_feature(quotas)
     results = reduce_all(run, activity, plan, list(rows_in))
     for _, parts in groupby(results, key=lambda pair: pair[0].source):
         merged: dict[tuple[str, int], np.ndarray] = {}
         for stretch, reduced in parts:
             if reduced is not None:
-                _collect(found, merged, rows_in[stretch], stretch, reduced, distinct, quota_of)
+                _collect(found, merged, rows_in[stretch], stretch, reduced, distinct, plan.quotas)
         for (key, row), summary in merged.items():
             with using(type(distinct[key].encoder).__name__):
                 found.vectors.put(distinct[key], row, distinct[key].encoder.finish(summary))

@@ -14,7 +14,7 @@ from medsys.running.run import Run
 from medsys.storage.cache import cache_key
 
 _FILES_PER_ROOT = 4  # so all of 16 files are sampled, 127 of 1,000 and 738 of 34,000
-_SURPLUS = 1.25  # some items give fewer descriptors than their quota
+_SURPLUS = 1.25
 _ENOUGH = 2 / 3  # of the sample that an encoder asks for
 
 
@@ -35,7 +35,9 @@ class Sample:
         self._parts: list[np.ndarray] = []
         self.next_files = self._untaken[: math.ceil(_FILES_PER_ROOT * len(self._untaken) ** 0.5)]
         items = sum(len(self._rows_of[source]) for source in self.next_files)
-        self.quota = math.ceil(_SURPLUS * view.encoder.sample_size / max(items, 1))
+        even = view.encoder.sample_size / max(items, 1)
+        # Rounding up lets the cached samples serve when a few items are added.
+        self.quota = math.ceil(_SURPLUS ** math.ceil(math.log(even, _SURPLUS)))
 
     def __len__(self) -> int:
         return sum(map(len, self._parts))

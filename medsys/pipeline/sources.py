@@ -22,7 +22,8 @@ MediaPaths = str | Path | Iterable[str | Path]
 READER_VERSION = 1
 """Rises when decoding changes, which outdates the cache."""
 
-_SHORTEST_STRETCH_S, _LONG_STRETCH_S = 20, 100
+_SHORTEST_STRETCH_S, _LONG_STRETCH_S = 20, 70
+_TAPER = 0.8
 _STRETCH_PER_RUN_UP = 4
 _SETTLED_NS = 2 * 10**9  # timestamps are coarse, so a newer file may yet change unnoticed
 
@@ -51,7 +52,10 @@ class Source:
         # A few stretches keep the usual numbers of cores equally busy if they are a power of two.
         few = max(count for count in (1, 2, 4, 8) if count <= max(most, 1))
         count = max(few, math.floor(min(most, duration_s / _LONG_STRETCH_S)))
-        starts = [CHUNK_S * round(n * duration_s / count / CHUNK_S) for n in range(count)]
+        shares = np.arange(count) / count
+        if count >= 8:  # ending with the shortest lets the workers finish together
+            shares += _TAPER * shares * (1 - shares)
+        starts = np.unique(CHUNK_S * np.rint(shares * duration_s / CHUNK_S)).tolist()
         return list(zip(starts, [*starts[1:], math.inf], strict=True))
 
 
@@ -114,7 +118,7 @@ def _inspect(cache: Cache, location: Path) -> Sequence:
     from medsys.media.reader import Media
 
     key, stamp = _status_key(location), _stamp(location)
-    with watchdog.watching(), Media(location) as media:
+    with watchdog.watching(), Media(location, header_only=True) as media:
         long = (media.declared_s or 0) >= 2 * _SHORTEST_STRETCH_S
         run_up_s = media.measure_run_up_s(watchdog.feed) if long else math.inf
         header = (media.declared_s, media.has_picture, media.sample_rate_hz, run_up_s)

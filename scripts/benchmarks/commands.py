@@ -29,6 +29,7 @@ with av.open(sys.argv[1]) as file:
         pass
 """
 _JOINED_CLIPS = 15
+_CACHES = tempfile.TemporaryDirectory()  # deleted at the end, so that deleting is not timed
 
 
 def cases(data: Path, large: bool) -> Iterator[Case]:
@@ -64,8 +65,7 @@ def cases(data: Path, large: bool) -> Iterator[Case]:
 
 
 def cold(*arguments: object) -> None:
-    with tempfile.TemporaryDirectory() as cache:
-        run_medsys(*arguments, "--cache", cache, "--quiet")
+    run_medsys(*arguments, "--cache", tempfile.mkdtemp(dir=_CACHES.name), "--quiet")
 
 
 def manifest(data: Path, every: int) -> Path:
@@ -125,8 +125,7 @@ def _ffmpeg(*arguments: object) -> None:
 
 
 def _detect_here(loaded: medsys.Model, film: Path) -> None:
-    with tempfile.TemporaryDirectory() as cache:
-        loaded.detect(film, cache=cache)
+    loaded.detect(film, cache=tempfile.mkdtemp(dir=_CACHES.name))
 
 
 def _decode_here(film: Path) -> None:

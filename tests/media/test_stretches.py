@@ -160,7 +160,7 @@ def test_stretches_tile_a_file_on_the_grid_and_stay_short(seed):
     np.testing.assert_array_equal(starts_s[1:], ends_s[:-1])
     assert not (starts_s % CHUNK_S).any()
     lengths_s = np.diff([*starts_s, duration_s])
-    assert lengths_s.min() > 0 and lengths_s.max() < 130
+    assert lengths_s.min() > 0 and lengths_s.max() < 140
 
 
 @pytest.mark.parametrize("needs", [[SOUND], [SOUND, EVERY_FRAME]])

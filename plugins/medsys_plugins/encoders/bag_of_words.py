@@ -48,20 +48,18 @@ class BagOfWordsEncoder(Encoder):
         self.branches_ = branches[used]
 
         # Each branch gets one word, and of the rest a share that follows its share of the points.
-        order = np.argsort(groups, kind="stable")
-        points, groups = points[order], groups[order]
-        firsts = np.searchsorted(groups, np.arange(len(used) + 1))
+        firsts = np.r_[0, np.bincount(groups).cumsum()]
         self.starts_ = np.arange(len(firsts)) + firsts * (words - len(used)) // len(points)
-        shares = zip(firsts[:-1], np.diff(self.starts_), strict=True)
-        seeds = np.concatenate([points[first : first + share] for first, share in shares])
-        self.words_ = kmeans.refine(points, seeds, groups.reshape(-1, 1), self.starts_)
+        members = np.split(points[np.argsort(groups, kind="stable")], firsts[1:-1])
+        shares = zip(members, np.diff(self.starts_), strict=True)
+        self.words_ = np.concatenate([kmeans.refine(own, own[:share]) for own, share in shares])
         return self
 
     def assign(self, values: np.ndarray) -> np.ndarray:
         """Return each descriptor's word."""
         points = project(values, self.mean_, self.axes_)
         groups = kmeans.nearest_few(points, self.branches_, self.probes)
-        return kmeans.nearest(points, self.words_, groups, self.starts_)
+        return kmeans.nearest_among(points, self.words_, groups, self.starts_)
 
     def summarise(self, descriptors: Descriptors) -> np.ndarray:
         cells, words = 4**self.pyramid, len(self.words_)

@@ -1,8 +1,4 @@
-"""k-means on many separate groups of points at once, as a vocabulary tree's level needs.
-
-Centres are (k, dimensions). Group g owns centres starts[g]:starts[g + 1], and a point is compared
-only with those of the groups in its row of `groups`.
-"""
+"""k-means, and the search for nearest centres. Centres are (k, dimensions)."""
 
 import numba
 import numpy as np
@@ -11,15 +7,15 @@ LEAST_PER_CENTRE = 10
 _ROUNDS = 8
 
 
-def nearest(
-    points: np.ndarray,
-    centres: np.ndarray,
-    groups: np.ndarray | None = None,
-    starts: np.ndarray | None = None,
+def nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Return the index of each point's nearest centre."""
+    return nearest_few(points, centres, 1)[:, 0]
+
+
+def nearest_among(
+    points: np.ndarray, centres: np.ndarray, groups: np.ndarray, starts: np.ndarray
 ) -> np.ndarray:
-    """Return the index of each point's nearest centre, among all of them if there are no groups."""
-    if groups is None or starts is None:
-        return nearest_few(points, centres, 1)[:, 0]
+    """Search only each point's row of `groups`; group g owns centres starts[g]:starts[g + 1]."""
     # Compiled code checks no bounds, and these arrays may come from a file.
     inside = starts.min() >= 0 and starts.max() <= len(centres)
     if not inside or groups.max(initial=0) + 2 > len(starts) or points.shape[1] != centres.shape[1]:
@@ -73,16 +69,11 @@ def distinct(points: np.ndarray, random: np.random.Generator) -> np.ndarray:
     return points[random.permutation(np.unique(keys, return_index=True)[1])]
 
 
-def refine(
-    points: np.ndarray,
-    centres: np.ndarray,
-    groups: np.ndarray | None = None,
-    starts: np.ndarray | None = None,
-) -> np.ndarray:
+def refine(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """Return the centres after Lloyd's rounds. One that attracts no point stays where it is."""
     centres = centres.copy()
     for _ in range(_ROUNDS):
-        owners = nearest(points, centres, groups, starts)
+        owners = nearest(points, centres)
         counts = np.bincount(owners, minlength=len(centres))[:, None]
         np.divide(sum_by(owners, points, len(centres)), counts, out=centres, where=counts > 0)
     return centres

@@ -160,7 +160,7 @@ def _mark_changing(
                 for face in range(FACES):
                     total += squares[row, np.uintp(column * FACES + face)]
                 by_cell[row, column] = total
-        most, best = -1.0, (0, 0)
+        most, best = np.float32(-1), (0, 0)
         for row in range(kept.shape[1]):
             for column in range(kept.shape[2]):
                 total = np.float32(0)

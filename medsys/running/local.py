@@ -115,8 +115,9 @@ def cores() -> int:
 
 def warm_up(jobs: int | None, *modules: str) -> None:
     """Have up to two workers import these modules while this process imports its own."""
-    release(Worker(*modules))
-    if (jobs or cores()) > 1:
+    if _resting.empty():
+        release(Worker(*modules))
+    if _resting.qsize() < min(jobs or cores(), 2):
         release(Worker(*modules))
 
 

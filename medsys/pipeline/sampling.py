@@ -14,7 +14,7 @@ from medsys.running.run import Run
 from medsys.storage.cache import cache_key
 
 _FILES_PER_ROOT = 4  # so all of 16 files are sampled, 127 of 1,000 and 738 of 34,000
-_SURPLUS = 1.25
+_SURPLUS = 1.25  # the most by which a quota, or a count of further files, is rounded up
 _ENOUGH = 2 / 3  # of the sample that an encoder asks for
 
 

@@ -23,7 +23,7 @@ READER_VERSION = 1
 """Rises when decoding changes, which outdates the cache."""
 
 _SHORTEST_STRETCH_S, _LONG_STRETCH_S = 20, 70
-_TAPER = 0.8
+_TAPER = 0.8  # the first stretch is this much longer than the mean, and the last shorter
 _STRETCH_PER_RUN_UP = 4
 _SETTLED_NS = 2 * 10**9  # timestamps are coarse, so a newer file may yet change unnoticed
 

@@ -72,6 +72,7 @@ class Worker:
             [sys.executable, "-P", "-m", "medsys.running.worker", str(self._stall_s), *modules],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            stderr=None if sys.__stderr__ else subprocess.DEVNULL,  # a windowed program has none
             env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
             # In a group of its own it never gets Ctrl-C, which is the parent's to handle.
             process_group=0,

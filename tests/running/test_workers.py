@@ -54,6 +54,13 @@ def test_a_script_needs_no_main_guard_and_nothing_is_imported_from_its_folder(tm
     assert (done.returncode, done.stdout, done.stderr) == (0, "3 4\n", "")
 
 
+@pytest.mark.skipif(os.name == "nt", reason="it closes a descriptor before the program starts")
+def test_a_program_without_standard_error_has_working_workers():
+    program = "from medsys.running.run import Run; print(*Run(jobs=1).map('Adding', max, 1, [2]))"
+    command = [sys.executable, "-c", program]
+    assert subprocess.check_output(command, text=True, preexec_fn=lambda: os.close(2)) == "2\n"
+
+
 @pytest.mark.skipif(os.name == "nt", reason="it asks for POSIX process groups")
 def test_a_worker_is_outside_the_group_that_gets_ctrl_c():
     assert answers(lambda *_: os.getpgrp(), None, [None]) != [os.getpgrp()]

@@ -42,7 +42,9 @@ class Rules:
                 raise UsageError(f"the {name} must be 0 or more seconds, not {value}")
         own = model.experience.thresholds
         if false_alarms_per_hour is not None:
-            own = _thresholds_for_rate(model, false_alarms_per_hour)
+            for_rate = _thresholds_for_rate(model, false_alarms_per_hour)
+            # Without background the estimate is far too hopeful, so it may only raise a threshold.
+            own = for_rate if model.fuser.background else np.maximum(for_rate, own)
         limits = override_thresholds(own, model.events, thresholds)
         return cls(model, limits, merge_gap_s, min_duration_s)
 

@@ -1,5 +1,6 @@
 import json
 import wave
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -41,6 +42,13 @@ def test_rules_change_the_rows_without_retraining(model, night):
     assert model.locate(path, top=1, jobs=1).rows == best
     assert model.locate(path, false_alarms_per_hour=1e-9, jobs=1).rows == []
     assert set(model.locate(path, false_alarms_per_hour=100, jobs=1)) >= set(rows)
+
+
+def test_a_rate_never_lowers_the_thresholds_of_a_model_without_background(model, night):
+    strict = replace(model, experience=replace(model.experience, thresholds=np.ones(2)))
+    naive = replace(strict, fuser=replace(model.fuser, background=False))
+    assert strict.locate(night[0], false_alarms_per_hour=100, jobs=1).rows
+    assert not naive.locate(night[0], false_alarms_per_hour=100, jobs=1).rows
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from unicodedata import category
 
 log = logging.getLogger("medsys")
 
@@ -20,10 +19,10 @@ class _Handler(logging.Handler):
         print(prefix + printable(record.getMessage()), file=sys.stderr)
 
 
-def printable(text: str, keep: str = "\n") -> str:
+def printable(text: str) -> str:
     """Escape control characters, so that a file name cannot steer the terminal."""
     return "".join(
-        ascii(c)[1:-1] if category(c) in ("Cc", "Cs") and c not in keep else c for c in text
+        repr(c)[1:-1] if (c < " " and c != "\n") or "\x7f" <= c <= "\x9f" else c for c in text
     )
 
 

@@ -9,8 +9,6 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from medsys.messages import printable
-
 Summary = Mapping[str, Any]
 
 # Each measure's heading, its key for one event and for all, and its format.
@@ -178,4 +176,5 @@ def figure(value: float | None, form: str) -> str:
 
 
 def _plain(text: str) -> Text:
-    return Text(printable(text, keep=""))
+    """Spell out control characters, which could otherwise drive the terminal."""
+    return Text("".join(c if c.isprintable() else ascii(c)[1:-1] for c in text))

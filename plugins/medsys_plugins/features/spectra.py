@@ -1,7 +1,7 @@
 """Short-time spectra on a grid that is fixed to the file, so that chunking changes nothing."""
 
 from functools import cache
-from math import ceil, floor, log
+from math import ceil, floor
 
 import numpy as np
 import scipy.fft
@@ -67,9 +67,7 @@ def mel_decibels(sound: Sound, window_samples: int, hop_samples: int, bands: int
     """Return the level of each mel band in each frame, context included."""
     power, times_s = power_spectra(sound, window_samples, hop_samples)
     mel = power @ mel_filters(sound.rate_hz, window_samples, bands)
-    np.log(np.maximum(mel, POWER_FLOOR, out=mel), out=mel)  # NumPy's log10 is slower
-    mel *= 10 / log(10)
-    return Descriptors(mel, times_s)
+    return Descriptors(10 * np.log10(np.maximum(mel, POWER_FLOOR)), times_s)
 
 
 def spans(sound: Sound, length_s: float = SLICE_S) -> list[tuple[float, float]]:

@@ -112,7 +112,8 @@ class Media:
                 self.readings[FrameNeed].duration_s = self.declared_s or 0.0
                 return
             lead_s = _WARM_UP_S + max((need.context_s for need in sounds), default=0)
-            if start_s > (lead_s := lead_s + (0 if container.seeks_exactly else run_up_s)):
+            lead_s += 0 if container.seeks_exactly else run_up_s
+            if start_s > lead_s:
                 # Past the end of a file that is cut short, reading on finds where it ends.
                 with suppress(av.FFmpegError):
                     container.seek(start_s - lead_s)

@@ -26,7 +26,7 @@ class Track:
     def __init__(self, stream: Any, origin_s: float, until_s: float) -> None:
         self.stream = stream
         self._decoder = stream.codec_context
-        self._tick_s = stream.time_base.numerator, stream.time_base.denominator
+        self._time_base = stream.time_base.numerator, stream.time_base.denominator
         self.origin_s = origin_s
         self.until_s = until_s
         self.first_s: float | None = None
@@ -68,7 +68,8 @@ class Track:
         return time_s
 
     def _seconds(self, ticks: int) -> float:
-        return ticks * self._tick_s[0] / self._tick_s[1]
+        numerator, denominator = self._time_base
+        return ticks * numerator / denominator
 
 
 class VideoTrack(Track):

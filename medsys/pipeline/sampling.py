@@ -15,6 +15,7 @@ from medsys.storage.cache import cache_key
 
 _FILES_PER_ROOT = 4  # so all of 16 files are sampled, 127 of 1,000 and 738 of 34,000
 _SURPLUS = 1.25  # the most by which a quota, or a count of further files, is rounded up
+_TELLING_PHOTOS = 4  # if so many give nothing, the feature needs motion
 _ENOUGH = 2 / 3  # of the sample that an encoder asks for
 
 
@@ -52,7 +53,7 @@ class Sample:
         self._taken += len(gave)
         del self._untaken[: len(gave)]
         photos = [parts for source, parts in gave.items() if source.declared_s == 0]
-        if len(photos) >= _FILES_PER_ROOT and not any(photos):  # the feature needs motion
+        if len(photos) >= _TELLING_PHOTOS and not any(photos):
             self._untaken = [source for source in self._untaken if source.declared_s != 0]
         lack = _ENOUGH * self.view.encoder.sample_size / max(len(self), 1) - 1
         self.next_files = self._untaken[: max(0, math.ceil(_SURPLUS * lack * self._taken))]

@@ -14,14 +14,14 @@ import medsys
 from medsys.config import load_config
 from medsys.data.dataset import load_dataset
 from medsys.data.folds import make_folds, splits
-from medsys.evaluating.protocol import choose_protocol, used_items
+from medsys.evaluation.protocol import choose_protocol, used_items
+from medsys.execution.run import Run
+from medsys.extraction.views import decodes
 from medsys.fusing.fuser import Fuser
-from medsys.pipeline.corpus import open_corpus
-from medsys.pipeline.detectors import fit_detector
-from medsys.pipeline.encoding import encode
-from medsys.pipeline.views import decodes
-from medsys.running.run import Run
+from medsys.model.detectors import fit_detector
 from medsys.scoring.metrics import auc
+from medsys.training.corpus import open_corpus
+from medsys.training.encoding import encode
 
 KINDS = ("probability", "margin", "rank")
 METHODS = {

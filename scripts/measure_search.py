@@ -15,13 +15,13 @@ import av
 import numpy as np
 from measuring import DATA
 
-from medsys.pipeline.features import choose_views
-from medsys.pipeline.sources import Source
-from medsys.searching.finder import Finder, Moment
-from medsys.searching.indexing import WINDOWING, index
-from medsys.searching.layout import Layout
-from medsys.searching.sketches import refresh
-from medsys.searching.store import Store
+from medsys.extraction.sources import Source
+from medsys.inference.features import choose_views
+from medsys.retrieval.finder import Finder, Moment
+from medsys.retrieval.indexing import WINDOWING, index
+from medsys.retrieval.layout import Layout
+from medsys.retrieval.sketches import refresh
+from medsys.retrieval.store import Store
 
 SETS = {
     "flowers17 test": ("flowers17/split1.csv", "split", {"test"}),

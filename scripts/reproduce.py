@@ -15,7 +15,7 @@ from measuring import DATA, table
 
 import medsys
 from medsys.data.dataset import load_dataset
-from medsys.pipeline.inspection import shares
+from medsys.model.inspection import shares
 
 CONFIG = Path(__file__).with_name("flower17.toml")
 RIVALS = "mean,geometric-mean,linear-svm,rbf-network,mfom,local-expert-forest,rlf,grlf,lcdm,lp-beta"

@@ -23,8 +23,8 @@ import numpy as np
 import medsys
 from medsys.config import load_config, presets
 from medsys.fusing.fuser import Fuser
-from medsys.searching.indexing import index
-from medsys.searching.querying import search
+from medsys.retrieval.indexing import index
+from medsys.retrieval.querying import search
 from medsys.storage.cache import Cache
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))

@@ -41,7 +41,7 @@ def fetch(
 ) -> None:
     """Download a configuration's weights now, for use without a network."""
     o.start(quiet, plugin)
-    from medsys.pipeline.views import fetch_weights
+    from medsys.extraction.views import fetch_weights
 
     print(f"Ready for use without a network; weights are in {fetch_weights(preset, device)}")
 

@@ -57,7 +57,7 @@ def detect(
 
     how: dict[str, Any] = {"top": top, "thresholds": thresholds or (), **run}
     if segments or clips:
-        from medsys.locating.formats import check_output
+        from medsys.inference.formats import check_output
 
         check_output(format, output, media, [model])
         occurrences = medsys.locate(

@@ -7,8 +7,8 @@ from medsys.cli.summaries import (
     print_summary,
     print_table,
 )
-from medsys.pipeline.inspection import describe, shares
-from medsys.pipeline.model import Model
+from medsys.model.inspection import describe, shares
+from medsys.model.model import Model
 from medsys.scoring.metrics import Summary
 
 _WORTH_NAMING = 0.05

@@ -97,10 +97,10 @@ def long_running(command: Callable[..., None]) -> Callable[..., None]:
         quiet: Quiet = False,
         **own: Any,
     ) -> None:
-        from medsys.running.local import warm_up
+        from medsys.execution.local import warm_up
 
         if not scheduler:
-            warm_up(jobs, "medsys.media.reader", "medsys.pipeline.describing")
+            warm_up(jobs, "medsys.media.reader", "medsys.extraction.describing")
         start(quiet, plugin)
         command(**own, jobs=jobs, cache=cache, device=device, scheduler=scheduler)
 

@@ -24,7 +24,7 @@ def index(
 ) -> None:
     """Make files searchable by example. Run it again to add new and changed files."""
     from medsys.data.outputs import check_outputs
-    from medsys.searching import indexing
+    from medsys.retrieval import indexing
 
     check_outputs([output], [model, *media])
     done = indexing.index(media, output, model=model, config=config, settings=settings or (), **run)
@@ -50,7 +50,7 @@ def search(
 ) -> None:
     """List the moments of an index that are most like some examples."""
     from medsys.data.outputs import check_outputs
-    from medsys.searching import querying
+    from medsys.retrieval import querying
 
     check_outputs([output], [index, *map(Path, [*like, *(unlike or ())])])
     hits = querying.search(index, like, unlike=unlike or (), top=top, **run)

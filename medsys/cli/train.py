@@ -51,7 +51,7 @@ def inspect(
     o.start(False, plugin)
     from medsys.cli.models import print_model, print_parts
     from medsys.cli.summaries import print_json
-    from medsys.pipeline.inspection import describe
+    from medsys.model.inspection import describe
 
     loaded = medsys.load(model)
     if as_json:

@@ -9,8 +9,8 @@ from threadpoolctl import threadpool_limits
 
 from medsys import messages, registry
 from medsys.errors import MediaError, MedsysError, UnsupportedInputError, unknown_name
+from medsys.execution.run import Run
 from medsys.fusing.fuser import Features, Fuser, assess_fused
-from medsys.running.run import Run
 from medsys.scoring.comparison import add_intervals
 from medsys.scoring.metrics import Summary, average
 

@@ -10,12 +10,12 @@ import numpy as np
 from medsys.data.folds import make_folds, splits
 from medsys.data.tables import write_table
 from medsys.errors import MedsysError, UnsupportedInputError
+from medsys.execution.run import Run
 from medsys.fusing.comparison import Round, compare_fusions, fusion_names, run_fusion
 from medsys.fusing.fuser import Fuser
 from medsys.fusing.score_table import Columns, ScoreTable
 from medsys.fusing.thresholds import override_thresholds
 from medsys.registry import Spec, create
-from medsys.running.run import Run
 from medsys.scoring.metrics import Summary
 
 log = logging.getLogger(__name__)

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtr
 
-from medsys.evaluating.trials import Trial
-from medsys.pipeline.inspection import shares
+from medsys.evaluation.trials import Trial
+from medsys.model.inspection import shares
 from medsys.report.charts import Axis, Chart, Line
 from medsys.scoring.metrics import Sweep
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from medsys.errors import MediaError
-from medsys.evaluating.trials import Trial
-from medsys.running.run import Run
-from medsys.running.watchdog import watchdog
+from medsys.evaluation.trials import Trial
+from medsys.execution.run import Run
+from medsys.execution.watchdog import watchdog
 
 
 class Stretch(NamedTuple):

@@ -8,13 +8,13 @@ from typing import Any, Unpack
 import jinja2
 import numpy as np
 
-from medsys.evaluating.evaluation import Evaluation
-from medsys.evaluating.trials import Trial
+from medsys.evaluation.evaluation import Evaluation
+from medsys.evaluation.trials import Trial
+from medsys.execution.run import Run, RunOptions
 from medsys.report import curves
 from medsys.report.charts import Chart
 from medsys.report.decisions import Case, Counts, Decisions, thumbnails
 from medsys.report.verdict import reach_verdict
-from medsys.running.run import Run, RunOptions
 from medsys.scoring.comparison import add_event_intervals, add_intervals
 from medsys.scoring.metrics import Summary
 from medsys.storage.files import replacing

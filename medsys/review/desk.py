@@ -9,13 +9,13 @@ import numpy as np
 
 from medsys.data.cells import fold_name
 from medsys.errors import MedsysError, UsageError
-from medsys.pipeline.extraction import WHOLE
+from medsys.execution.run import Run, RunOptions
+from medsys.extraction.vectors import WHOLE
+from medsys.retrieval.finder import Finder, Moment
+from medsys.retrieval.indexing import ONE_MOMENT_S, WINDOWING
+from medsys.retrieval.querying import describe
+from medsys.retrieval.store import File, Store
 from medsys.review.marks import Marks
-from medsys.running.run import Run, RunOptions
-from medsys.searching.finder import Finder, Moment
-from medsys.searching.indexing import ONE_MOMENT_S, WINDOWING
-from medsys.searching.querying import describe
-from medsys.searching.store import File, Store
 
 _BROWSED_AT_ONCE = 24
 _STEERING_MARKS = 200  # of each kind, the latest; more would slow the ranking and add little

@@ -13,9 +13,9 @@ from medsys.contracts.truth import BACKGROUND
 from medsys.data.cells import fold_name
 from medsys.data.tables import write_table
 from medsys.errors import UsageError
-from medsys.searching.database import stored_seconds
-from medsys.searching.finder import Moment
-from medsys.searching.store import File, Store
+from medsys.retrieval.database import stored_seconds
+from medsys.retrieval.finder import Moment
+from medsys.retrieval.store import File, Store
 
 
 @dataclass(frozen=True)

@@ -17,13 +17,13 @@ from pydantic import BaseModel, Field, StringConstraints
 
 from medsys.data.folders import is_media
 from medsys.errors import MediaError, MedsysError, UsageError
+from medsys.execution.run import RunOptions
 from medsys.media.previews import photo_preview, playable_type, write_preview
 from medsys.media.thumbnails import thumbnail
+from medsys.retrieval.database import LATEST_S
+from medsys.retrieval.store import Store
 from medsys.review.desk import Desk, readable
 from medsys.review.guard import Guard
-from medsys.running.run import RunOptions
-from medsys.searching.database import LATEST_S
-from medsys.searching.store import Store
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from medsys import registry
 from medsys.errors import MedsysError
-from medsys.pipeline.savable import check_round_trip
+from medsys.training.savable import check_round_trip
 
 
 class BreachError(AssertionError):

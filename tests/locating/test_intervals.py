@@ -9,10 +9,10 @@ from locating.footage import TINY, annotated, regular, write_manifest, write_sou
 import medsys
 from medsys.data.dataset import load_dataset
 from medsys.errors import MedsysError
-from medsys.pipeline import background, training
-from medsys.pipeline.background import Background
-from medsys.pipeline.corpus import open_corpus
-from medsys.running.run import Run
+from medsys.execution.run import Run
+from medsys.training import background, training
+from medsys.training.background import Background
+from medsys.training.corpus import open_corpus
 
 
 def corpus_of(manifest, **how):

@@ -6,13 +6,13 @@ from locating.footage import write_sound
 import medsys
 from medsys.data.dataset import load_dataset
 from medsys.errors import UsageError
-from medsys.locating.clips import cut_clips
-from medsys.locating.formats import Occurrence, Recording, check_output
-from medsys.locating.occurrences import Occurrences
+from medsys.execution.run import Run
+from medsys.extraction.sources import open_media
+from medsys.inference.clips import cut_clips
+from medsys.inference.formats import Occurrence, Recording, check_output
+from medsys.inference.occurrences import Occurrences
 from medsys.media.cutting import cut
 from medsys.media.synthetic import write_clip
-from medsys.pipeline.sources import open_media
-from medsys.running.run import Run
 
 
 def occurrences(rows, *paths):

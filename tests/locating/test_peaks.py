@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from medsys.locating.edges import framing
-from medsys.locating.peaks import find_stretches
-from medsys.pipeline.experience import FOOTAGE_SHARE, Experience
-from medsys.pipeline.windows import Windowing
+from medsys.extraction.windows import Windowing
+from medsys.inference.edges import framing
+from medsys.inference.peaks import find_stretches
+from medsys.model.experience import FOOTAGE_SHARE, Experience
 
 LEVELS = np.array([-6.0, 6.0])
 

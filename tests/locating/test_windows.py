@@ -1,10 +1,10 @@
 import numpy as np
 from locating.footage import regular, write_sound
 
-from medsys.pipeline.extraction import extract
-from medsys.pipeline.sources import open_media
-from medsys.pipeline.windows import Windowing, slide
-from medsys.running.run import Run
+from medsys.execution.run import Run
+from medsys.extraction.sources import open_media
+from medsys.extraction.vectors import extract
+from medsys.extraction.windows import Windowing, slide
 
 
 def test_windows_equal_the_same_spans_read_one_by_one(model, tmp_path):

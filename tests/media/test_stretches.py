@@ -7,9 +7,9 @@ import pytest
 from media.making import EVERY_FRAME, SOUND, X264, Reading, distance, number_of, steady, write
 
 from medsys.contracts.features import CHUNK_S, FrameNeed, SoundNeed
+from medsys.execution.run import Run
+from medsys.extraction.sources import Source, identify
 from medsys.media.reader import Media
-from medsys.pipeline.sources import Source, identify
-from medsys.running.run import Run
 
 pytestmark = pytest.mark.filterwarnings("error")
 

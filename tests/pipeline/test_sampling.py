@@ -7,10 +7,10 @@ import pytest
 
 from medsys import registry
 from medsys.data.dataset import load_dataset
-from medsys.pipeline import sampling
-from medsys.pipeline.corpus import open_corpus
-from medsys.pipeline.views import View
-from medsys.running.run import Run
+from medsys.execution.run import Run
+from medsys.extraction.views import View
+from medsys.training import sampling
+from medsys.training.corpus import open_corpus
 
 FILES = 100
 PLUGIN = """

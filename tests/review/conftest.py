@@ -7,7 +7,7 @@ from review.names import CONFIG, HOSTILE
 from searching.samples import write_tones
 
 from medsys.media.synthetic import write_clip
-from medsys.searching.indexing import index
+from medsys.retrieval.indexing import index
 
 
 @pytest.fixture(scope="package")

@@ -10,9 +10,9 @@ from review.names import HOSTILE
 
 from medsys.data.dataset import load_dataset
 from medsys.media.previews import playable_type, write_preview
+from medsys.retrieval.store import Store
 from medsys.review.desk import Desk
 from medsys.review.server import make_app
-from medsys.searching.store import Store
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import os
 
 from medsys.errors import MediaError
-from medsys.running.run import Run
+from medsys.execution.run import Run
 
 
 def test_a_crash_in_a_batch_of_small_tasks_costs_only_its_own_task():

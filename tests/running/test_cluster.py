@@ -12,8 +12,8 @@ import pytest
 from running.harness import PATIENCE_S, alive, end, family, finish, start, wait_until
 
 import medsys
-from medsys.running.cluster import ClusterWorkers
-from medsys.running.tasks import Job
+from medsys.execution.cluster import ClusterWorkers
+from medsys.execution.tasks import Job
 
 distributed = pytest.importorskip("distributed")
 dask = pytest.importorskip("dask")

@@ -9,7 +9,7 @@ import pytest
 from running.harness import alive, family, finish, run, start, wait_until
 
 from medsys.errors import UsageError
-from medsys.running.run import Run
+from medsys.execution.run import Run
 from medsys.storage.cache import Cache
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="it uses POSIX signals and limits")

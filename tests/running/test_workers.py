@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from medsys.running.run import Run
+from medsys.execution.run import Run
 
 
 def answers(function, shared, tasks):
@@ -46,7 +46,7 @@ def test_a_script_needs_no_main_guard_and_nothing_is_imported_from_its_folder(tm
     script = tmp_path / "scripts" / "plain.py"
     script.parent.mkdir()
     script.write_text(
-        "from medsys.running.run import Run\n"
+        "from medsys.execution.run import Run\n"
         "with Run(jobs=2) as run: print(*run.map('Adding', lambda a, b: a + b, 1, [2, 3]))"
     )
     (tmp_path / "cloudpickle.py").write_text("raise SystemExit('run from the working folder')")
@@ -56,7 +56,7 @@ def test_a_script_needs_no_main_guard_and_nothing_is_imported_from_its_folder(tm
 
 @pytest.mark.skipif(os.name == "nt", reason="it closes a descriptor before the program starts")
 def test_a_program_without_standard_error_has_working_workers():
-    program = "from medsys.running.run import Run; print(*Run(jobs=1).map('Adding', max, 1, [2]))"
+    program = "from medsys.execution.run import Run; print(*Run(jobs=1).map('Adding', max, 1, [2]))"
     command = [sys.executable, "-c", program]
     assert subprocess.check_output(command, text=True, preexec_fn=lambda: os.close(2)) == "2\n"
 

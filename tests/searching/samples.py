@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from medsys.pipeline.features import choose_views
-from medsys.pipeline.sources import Source
-from medsys.searching.layout import Layout
-from medsys.searching.store import Store
+from medsys.extraction.sources import Source
+from medsys.inference.features import choose_views
+from medsys.retrieval.layout import Layout
+from medsys.retrieval.store import Store
 
 PLUGIN = Path(__file__).with_name("bands.py")
 BANDS = {"detectors": {"bands": {"feature": "test-bands", "encoder": "test-average"}}}

@@ -14,11 +14,11 @@ import pytest
 from searching.samples import add_vectors, made_up_store, write_tones
 
 from medsys.errors import MedsysError
+from medsys.retrieval.finder import Finder
+from medsys.retrieval.querying import search
+from medsys.retrieval.sketches import refresh
+from medsys.retrieval.store import Store
 from medsys.review.desk import Desk
-from medsys.searching.finder import Finder
-from medsys.searching.querying import search
-from medsys.searching.sketches import refresh
-from medsys.searching.store import Store
 
 FORMAT_1 = Path(__file__).with_name("format-1.index")
 EXPECTED = [

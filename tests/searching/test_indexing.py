@@ -9,10 +9,10 @@ import pytest
 from searching.samples import BANDS, PLUGIN, SEEN_AND_HEARD, write_tones
 
 from medsys.errors import MedsysError, UsageError
+from medsys.retrieval.indexing import index
+from medsys.retrieval.querying import parse_example, search
+from medsys.retrieval.store import Store
 from medsys.review.marks import Marks
-from medsys.searching.indexing import index
-from medsys.searching.querying import parse_example, search
-from medsys.searching.store import Store
 
 
 def test_the_commands_find_a_stretch_and_name_a_bad_file(tmp_path):

@@ -5,12 +5,12 @@ import pytest
 from searching.samples import add_vectors, made_up_store
 from sklearn.metrics import average_precision_score
 
-from medsys.searching import finder, sketches
-from medsys.searching.finder import Finder, Moment
-from medsys.searching.layout import _fold
-from medsys.searching.relevance import relevance
-from medsys.searching.sketches import Sketches, refresh
-from medsys.searching.space import Space, unit
+from medsys.retrieval import finder, sketches
+from medsys.retrieval.finder import Finder, Moment
+from medsys.retrieval.layout import _fold
+from medsys.retrieval.relevance import relevance
+from medsys.retrieval.sketches import Sketches, refresh
+from medsys.retrieval.space import Space, unit
 
 ONE = np.array([True])
 

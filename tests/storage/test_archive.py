@@ -10,8 +10,8 @@ from running.harness import make_data
 from storage.fuzzing import damaged_archive, members, outcome, sealed, zipped
 
 import medsys
+from medsys.extraction.vectors import Vectors
 from medsys.fusing.fuser import Fuser
-from medsys.pipeline.extraction import Vectors
 from medsys.storage import archive
 
 

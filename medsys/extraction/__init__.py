@@ -1,0 +1,1 @@
+"""From media to descriptors and vectors, with the cache."""

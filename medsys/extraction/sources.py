@@ -1,0 +1,132 @@
+"""What is known of a file before it is decoded: a hash of its content, and its header."""
+
+import hashlib
+import json
+import math
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from medsys.contracts.features import CHUNK_S, FrameNeed, SoundNeed
+from medsys.data.folders import find_media
+from medsys.errors import MediaError, MedsysError
+from medsys.execution.run import Run
+from medsys.execution.watchdog import watchdog
+from medsys.storage.cache import Cache, cache_key
+
+MediaPaths = str | Path | Iterable[str | Path]
+
+READER_VERSION = 1
+"""Rises when decoding changes, which outdates the cache."""
+
+_SHORTEST_STRETCH_S, _LONG_STRETCH_S = 20, 70
+_TAPER = 0.8  # the first stretch is this much longer than the mean, and the last shorter
+_STRETCH_PER_RUN_UP = 4
+_SETTLED_NS = 2 * 10**9  # timestamps are coarse, so a newer file may yet change unnoticed
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path  # as the user gave it
+    location: Path  # absolute
+    digest: str
+    declared_s: float | None = None
+    has_picture: bool = False
+    sample_rate_hz: int = 0
+    run_up_s: float = math.inf  # how much is read in vain before a stretch
+    stamp: str = ""  # the size and the time of the last change when it was hashed
+
+    def has_changed(self) -> bool:
+        return self.stamp not in ("", _stamp(self.location))
+
+    def serves(self, need: FrameNeed | SoundNeed) -> bool:
+        return self.has_picture if isinstance(need, FrameNeed) else self.sample_rate_hz > 0
+
+    def stretches(self) -> list[tuple[float, float]]:
+        """Cut a long file for several workers. The cuts depend on the file alone."""
+        duration_s = min(self.declared_s or 0, 10**7)
+        most = duration_s / max(_SHORTEST_STRETCH_S, _STRETCH_PER_RUN_UP * self.run_up_s)
+        # A few stretches keep the usual numbers of cores equally busy if they are a power of two.
+        few = max(count for count in (1, 2, 4, 8) if count <= max(most, 1))
+        count = max(few, math.floor(min(most, duration_s / _LONG_STRETCH_S)))
+        shares = np.arange(count) / count
+        if count >= 8:  # ending with the shortest lets the workers finish together
+            shares += _TAPER * shares * (1 - shares)
+        starts = np.unique(CHUNK_S * np.rint(shares * duration_s / CHUNK_S)).tolist()
+        return list(zip(starts, [*starts[1:], math.inf], strict=True))
+
+
+def identify(run: Run, paths: Iterable[Path], *, opening: bool = True) -> dict[Path, Source]:
+    """Return the source of each file that opens, and report the others.
+
+    Without `opening`, a path is only a name, and its file need not exist.
+    """
+    paths = list(dict.fromkeys(paths))
+    if not opening:
+        return {path: Source(path, path.absolute(), cache_key(path.absolute())) for path in paths}
+    facts = {path: _remembered(run.cache, path.absolute()) for path in paths}
+    unknown = [path for path in paths if not facts[path]]
+    locations = [path.absolute() for path in unknown]
+    for found, path in zip(
+        run.map("Opening", _inspect, run.cache, locations), unknown, strict=True
+    ):
+        if isinstance(found, MediaError):
+            run.report(path, str(found), skipped=True)
+        else:
+            facts[path] = found
+    return {path: Source(path, path.absolute(), *own) for path, own in facts.items() if own}
+
+
+def open_media(run: Run, media: MediaPaths, *, opening: bool = True) -> list[Source]:
+    """Return the sources of the named files, and of the media below the named folders."""
+    named = [media] if isinstance(media, str | Path) else list(media)
+    if not (paths := find_media(named)):
+        raise MedsysError(f"no video, sound or picture in {', '.join(map(str, named))}")
+    if not (sources := identify(run, paths, opening=opening)):
+        raise MedsysError("none of the files could be read")
+    return list(sources.values())
+
+
+def _stamp(location: Path) -> str:
+    try:
+        status = location.stat()
+    except (OSError, ValueError):
+        return "gone"
+    return f"{status.st_size} {status.st_mtime_ns}"
+
+
+def _status_key(location: Path) -> str | None:
+    try:
+        status = location.stat()
+    except (OSError, ValueError):
+        return None
+    if 0 <= time.time_ns() - max(status.st_mtime_ns, status.st_ctime_ns) < _SETTLED_NS:
+        return None
+    marks = (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+    return cache_key("source", READER_VERSION, str(location), marks)
+
+
+def _remembered(cache: Cache, location: Path) -> Sequence | None:
+    stored = cache.get(key) if (key := _status_key(location)) else None
+    return json.loads(stored["facts"].item()) if stored else None
+
+
+def _inspect(cache: Cache, location: Path) -> Sequence:
+    from medsys.media.reader import Media
+
+    key, stamp = _status_key(location), _stamp(location)
+    with watchdog.watching(), Media(location, header_only=True) as media:
+        long = (media.declared_s or 0) >= 2 * _SHORTEST_STRETCH_S
+        run_up_s = media.measure_run_up_s(watchdog.feed) if long else math.inf
+        header = (media.declared_s, media.has_picture, media.sample_rate_hz, run_up_s)
+    try:
+        with location.open("rb") as file:
+            facts = (hashlib.file_digest(file, "sha256").hexdigest(), *header, stamp)
+    except OSError as error:
+        raise MediaError(str(error)) from error
+    if key and key == _status_key(location):
+        cache.put(key, {"facts": np.array(json.dumps(facts))})
+    return facts

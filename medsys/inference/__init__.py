@@ -1,0 +1,1 @@
+"""Runs a model on new media: scores, tracks, segments and their exports."""

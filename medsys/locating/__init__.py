@@ -1,1 +1,0 @@
-"""When events happen in long recordings."""

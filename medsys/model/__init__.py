@@ -1,0 +1,1 @@
+"""What training gives and a file stores: detectors, their fusion and the segmenter."""

@@ -1,1 +1,0 @@
-"""From media files to scores: extraction, training, detection and evaluation."""

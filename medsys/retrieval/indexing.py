@@ -1,0 +1,149 @@
+"""Adds files to an index. Each is saved whole or not at all, so a stopped run resumes."""
+
+import logging
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Unpack
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from medsys.config import ConfigSource
+from medsys.errors import UsageError
+from medsys.execution.run import Problem, Run, RunOptions
+from medsys.extraction.sources import MediaPaths, Source, open_media
+from medsys.extraction.vectors import WHOLE, extract
+from medsys.extraction.windows import Windowing, slide
+from medsys.inference.features import choose_views
+from medsys.model.model import Model
+from medsys.retrieval.layout import Layout
+from medsys.retrieval.sketches import refresh
+from medsys.retrieval.store import Store
+
+log = logging.getLogger(__name__)
+
+WINDOWING = Windowing(step_s=1.0, lengths=(3,))
+ONE_MOMENT_S = 6.0
+"""A file up to this long is a single window."""
+
+_SHORT_FILES_AT_ONCE = 256
+_LENGTH_BYTES = 4
+
+
+@dataclass(frozen=True)
+class Indexed:
+    read: int
+    """The named files that were new or changed."""
+    known: int
+    """The named files whose content the index already had."""
+    files: int
+    hours: float
+    problems: list[Problem]
+
+
+def index(
+    media: MediaPaths,
+    output: str | Path,
+    *,
+    model: Model | str | Path | None = None,
+    config: ConfigSource | None = None,
+    settings: Sequence[str] = (),
+    **options: Unpack[RunOptions],
+) -> Indexed:
+    """Make an index of files and folders, or add to one. Nothing else in it is dropped.
+
+    An index keeps the views that made it, so later runs need no model or config.
+    """
+    path = Path(output)
+    chosen = model is not None or bool(config or settings)
+    layout = Layout.of(choose_views(model, config, settings)) if chosen else None
+
+    def new_layout() -> Layout:
+        return layout or Layout.of(choose_views(None, None, ()))
+
+    with Run(**options) as run:
+        sources = open_media(run, media)
+        with Store(path, new_layout) as store, threadpool_limits(1):
+            if layout and _keys(layout) != _keys(store.layout):
+                raise UsageError(
+                    f"{path} was made with other features ({', '.join(store.layout.views)}); leave "
+                    "out --config, --set and --model to add to it, or name a new index"
+                )
+            waiting = store.link(sources)
+            short = [
+                s for s in waiting if s.declared_s is not None and s.declared_s <= ONE_MOMENT_S
+            ]
+            read = sum(
+                _add_short(run, store, short[first : first + _SHORT_FILES_AT_ONCE])
+                for first in _counted(len(short))
+            )
+            read += _add_long(run, store, sorted({*waiting} - {*short}, key=lambda s: s.location))
+            refresh(store)
+            files = store.files()
+    hours = sum(file.duration_s for file in files) / 3600
+    return Indexed(read, len(sources) - len(waiting), len(files), hours, run.problems)
+
+
+def _keys(layout: Layout) -> set[str]:
+    return {view.key for view in layout.views.values()}
+
+
+def _counted(count: int) -> Iterator[int]:
+    """Yield the start of each batch, now and then saying how far the run has got."""
+    said = time.monotonic()
+    for first in range(0, count, _SHORT_FILES_AT_ONCE):
+        if time.monotonic() - said > 15:
+            log.info("Indexed %d of %d photos and short clips", first, count)
+            said = time.monotonic()
+        yield first
+
+
+def _add_short(run: Run, store: Store, sources: list[Source]) -> int:
+    layout = store.layout
+    found = extract(run, "Indexing", [(source, WHOLE) for source in sources], layout.views.values())
+    vectors = layout.compact(found.vectors)
+    troubled = {problem.path for problem in run.problems}
+    added = 0
+    with store.database.transaction(writing=True):
+        for source, vector, duration_s in zip(sources, vectors, found.durations_s, strict=True):
+            if np.isnan(vector).all():
+                _report_nothing(run, source, troubled)
+            else:
+                packed = [layout.pack((0, duration_s), vector)]
+                store.add(source, duration_s, packed, read_whole=source.path not in troubled)
+                added += 1
+    return added
+
+
+def _add_long(run: Run, store: Store, sources: list[Source]) -> int:
+    layout, added = store.layout, 0
+    for source, blocks in slide(run, "Indexing", sources, layout.views.values(), WINDOWING):
+        # Windows wait on the index's disk, so memory stays flat and no other run is locked out.
+        with tempfile.TemporaryFile(dir=store.database.path.parent) as spool:
+            duration_s = 0.0
+            for block in blocks:
+                duration_s = block.duration_s
+                for packed in map(layout.pack, block.spans_s, layout.compact(block.vectors)):
+                    spool.write(len(packed).to_bytes(_LENGTH_BYTES) + packed)
+            troubled = {problem.path for problem in run.problems}
+            if spool.tell():
+                whole = source.path not in troubled
+                store.add(source, duration_s, _spooled(spool), read_whole=whole)
+                added += 1
+            else:
+                _report_nothing(run, source, troubled)
+    return added
+
+
+def _spooled(spool: IO[bytes]) -> Iterator[bytes]:
+    spool.seek(0)
+    while length := int.from_bytes(spool.read(_LENGTH_BYTES)):
+        yield spool.read(length)
+
+
+def _report_nothing(run: Run, source: Source, troubled: set[Path]) -> None:
+    if source.path not in troubled:
+        run.report(source.path, "it has nothing that the index's features use", skipped=True)

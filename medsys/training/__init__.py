@@ -1,0 +1,1 @@
+"""From labelled media to a model."""

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from medsys.data.cells import protect
 from medsys.data.folders import find_media
 from medsys.data.outputs import check_outputs
+from medsys.data.paths import below_common_folder
 from medsys.data.tables import write_table
 from medsys.errors import UsageError, unknown_name
 from medsys.storage.files import replacing
@@ -75,8 +76,7 @@ def _targets(name: str, path: str | Path | None, media: Sequence[str]) -> dict[P
             f"give --format {name} -o FOLDER for a file each"
         )
     files = [Path(os.path.normpath(Path(one).absolute())) for one in media]
-    root = os.path.commonpath([file.parent for file in files])
-    names = [file.relative_to(root) for file in files]
+    names = below_common_folder(files)
     if len({str(one.with_suffix("")).casefold() for one in names}) == len(names):
         names = [one.with_suffix("") for one in names]
     return dict(zip((own / f"{one}{ENDINGS[name]}" for one in names), media, strict=True))
@@ -129,12 +129,13 @@ def _raven(by_path: dict[str, list[Occurrence]], recordings: Sequence[Recording]
     yield "\t".join(_RAVEN_COLUMNS)
     number, before_s = 0, 0.0
     for recording in recordings:
+        high_hz = max(recording.sample_rate_hz / 2, 1)  # readers want a band, even with no sound
         for row in by_path[recording.path]:
             number += 1
             cells = (
-                number, "Spectrogram 1", 1, f"{before_s + row.start:.3f}",
-                f"{before_s + row.end:.3f}", 0, recording.sample_rate_hz // 2,
-                _cell(str(Path(row.path).absolute())), f"{row.start:.3f}", _cell(row.event),
+                number, "Spectrogram 1", 1, f"{before_s + row.start:.6f}",
+                f"{before_s + row.end:.6f}", "0.0", f"{high_hz:.1f}",
+                _cell(str(Path(row.path).absolute())), f"{row.start:.6f}", _cell(row.event),
                 f"{row.probability:.4f}",
             )  # fmt: skip
             yield "\t".join(map(str, cells))

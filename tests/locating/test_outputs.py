@@ -44,6 +44,14 @@ def test_what_is_written_imports_again(tmp_path, name, output):
     ] == rows
 
 
+@pytest.mark.parametrize(("rate_hz", "high"), [(8000, "4000.0"), (0, "1.0")])
+def test_raven_boxes_have_float_bounds_and_an_area(tmp_path, rate_hz, high):
+    row = Occurrence("a.mp4", "bat", 1.0001, 1.0004, 1.0, 0.7)
+    Occurrences([row], [Recording("a.mp4", 10, rate_hz)], {}, []).write(tmp_path / "a.txt", "raven")
+    cells = (tmp_path / "a.txt").read_text().splitlines()[1].split("\t")
+    assert cells[3:7] == ["1.000100", "1.000400", "0.0", high]
+
+
 def test_recordings_of_one_name_get_files_of_their_own(tmp_path):
     media = [tmp_path / "x" / "a.wav", tmp_path / "y" / "a.wav", tmp_path / "y" / "a.mp4"]
     occurrences([], *media).write(tmp_path / "out", "webvtt")

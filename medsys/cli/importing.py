@@ -22,12 +22,15 @@ def import_(
     ] = None,
     label: Annotated[str | None, Option(help="The event of annotations with no label.")] = None,
     point_duration: Annotated[
-        float, Option(metavar="SECONDS", help="The stretch around a point that takes its label.")
+        float, Option(metavar="SECONDS", help="The interval that a point or an onset becomes.")
     ] = 1.0,
+    complete: Annotated[
+        bool, Option("--complete", help="Recordings with no annotation file are background.")
+    ] = False,
     quiet: Quiet = False,
     plugins: Plugins = None,
 ) -> None:
-    """Turn Audacity, Raven, ELAN, BORIS or Label Studio annotations into a manifest."""
+    """Turn annotations from Audacity, Raven, ELAN, BORIS and other tools into a manifest."""
     start(quiet, plugins)
     from medsys.data.annotations import import_annotations
 
@@ -41,6 +44,7 @@ def import_(
         settings=dict(setting.split("=", 1) for setting in settings or []),
         label=label,
         point_s=point_duration,
+        complete=complete,
     )
     if output is None:
         imported.write_csv(None)

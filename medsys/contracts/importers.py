@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
@@ -16,7 +16,7 @@ class Recording(NamedTuple):
 
 @dataclass(frozen=True)
 class Annotation:
-    """One label on a stretch of time, on a point (equal times) or on a whole file (no times)."""
+    """One label on an interval, on a point (equal times) or on a whole file (no times)."""
 
     place: str
     """Where to look in the annotation file, such as "line 3"."""
@@ -25,6 +25,15 @@ class Annotation:
     label: str | None
     """Empty if it was left unnamed; None says that no event is there."""
     times_s: tuple[float, float] | None = None
+    _: KW_ONLY
+    frames: tuple[int, int] | None = None
+    """In place of times: the video's first and last frame, counted from 0. One frame is a point."""
+    is_onset: bool = False
+    """The point is where the event starts, and not its middle."""
+    low_hz: float | None = None
+    high_hz: float | None = None
+    companions: tuple[str, ...] = ()
+    """Other recordings of the scene. They get no label, and are never taken for background."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +42,8 @@ class Omission:
 
     place: str
     cause: str
+    recordings: tuple[Recording, ...] = ()
+    """Those that it may be about, which are then never taken for background."""
 
 
 class Importer(ABC):

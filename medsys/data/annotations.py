@@ -2,52 +2,53 @@
 
 import logging
 import math
-import os
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from medsys import registry
-from medsys.contracts.importers import Annotation, Importer, Omission, Recording
-from medsys.data.cells import compose
-from medsys.data.media_names import MediaNames
+from medsys.contracts.importers import Annotation, Importer, Omission
+from medsys.data.media_names import MediaNames, named_after
 from medsys.data.outputs import check_outputs
+from medsys.data.paths import relative_path
+from medsys.data.placing import Placer, Row
 from medsys.data.tables import write_table
-from medsys.data.text import reading_text
+from medsys.data.text import open_text, read_text
 from medsys.errors import MedsysError, UsageError, unknown_name
 
 _HEAD_LENGTH = 65_536
+# A list with nothing in it is an empty file. An empty project or document is a failed save.
+_LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".lab", ".ann", ".onsets", ".rttm")
 
 log = logging.getLogger(__name__)
 
 
-class Row(NamedTuple):
-    path: Path
-    label: str  # empty for background
-    times_s: tuple[float, ...]  # start and end, or empty for the whole file
-
-
 @dataclass(frozen=True)
 class Imported:
-    """A manifest's rows, and one message for each thing that was left out."""
+    """The result of an import.
+
+    Attributes:
+        rows: The manifest's rows.
+        skipped: A message for each thing that was left out.
+        unannotated: The media that no annotation file speaks of.
+    """
 
     rows: list[Row]
     skipped: list[str]
+    unannotated: list[Path]
 
     def write_csv(self, path: str | Path | None) -> None:
         """Write the manifest, with paths relative to it. None is standard output."""
         folder = Path(path).resolve().parent if path else Path.cwd()
-        write_table(
-            path,
-            ["path", "label", "start", "end"],
-            (
-                [_relative(file, folder), label, *(times or (None, None))]
-                for file, label, times in self.rows
-            ),
+        header = ["path", "label", "start", "end"]
+        if any(row.low_hz is not None or row.high_hz is not None for row in self.rows):
+            header += ["low_hz", "high_hz"]
+        rows = (
+            [relative_path(file, folder).as_posix(), label, *(times_s or (None, None)), *band_hz]
+            for file, label, times_s, *band_hz in self.rows
         )
+        write_table(path, header, (row[: len(header)] for row in rows))
 
 
 def import_annotations(
@@ -59,11 +60,22 @@ def import_annotations(
     settings: Mapping[str, Any] | None = None,
     label: str | None = None,
     point_s: float = 1.0,
+    complete: bool = False,
 ) -> Imported:
-    """Match annotations to the files under `media`, and write a manifest if `output` is given.
+    """Match annotations to their media, and make a manifest of them.
 
-    Each file's format is recognised unless `format` names it; `settings` are the importers'
-    parameters. `label` names annotations that have no name, and a point becomes `point_s` long.
+    Args:
+        annotations: The files, in any mix of formats.
+        media: The folder that holds the recordings, at any depth.
+        output: Where to write the manifest, if anywhere.
+        format: The importer's name. By default each file's is recognised from its content.
+        settings: The importers' parameters.
+        label: The event of annotations that have no name, which are otherwise left out.
+        point_s: How long a point or an onset becomes.
+        complete: Whether the media that no annotation file speaks of are background.
+
+    Raises:
+        MedsysError: A file is malformed, a name fits two recordings, or nothing can be imported.
     """
     paths = [annotations] if isinstance(annotations, str | Path) else annotations
     sources = list(dict.fromkeys(map(Path, paths)))
@@ -73,28 +85,22 @@ def import_annotations(
         raise UsageError(f"a point's duration must be above 0 seconds, not {point_s}")
     check_outputs([Path(output)] if output else [], sources)
     importers = _create_importers(format, settings or {})
-    names = MediaNames(Path(media))
 
-    rows: set[Row] = set()
+    placer = Placer(MediaNames(Path(media)), label or "", point_s)
     skipped: list[str] = []
     for source in sources:
-        with reading_text(source):
-            entries = list(importers[format or _recognise(source, importers)].read(source))
-        for found in _rows(source, entries, names, label or "", point_s):
-            if isinstance(found, Row):
-                rows.add(found)
-            else:
-                skipped.append(f"{source}, {found.place}: {found.cause}")
-                log.warning("%s", skipped[-1])
+        for message in placer.add(source, _read(source, importers, format)):
+            log.warning("%s", message)
+            skipped.append(message)
+    rows, unannotated = placer.rows(), placer.unannotated()
     if not rows:
-        raise MedsysError(f"no annotation of a file under {media} was found")
-    result = Imported(sorted(rows, key=lambda row: (row.path, row.times_s, row.label)), skipped)
+        raise MedsysError(f"no annotation of a file under {media} could be imported")
+    if complete:
+        rows |= {Row(file, "") for file in unannotated}
+    result = Imported(sorted(rows, key=_order), skipped, unannotated)
     if output:
         result.write_csv(output)
-    log.info(
-        "imported %d annotation(s) of %d event(s) in %d file(s)",
-        len(rows), len({row.label for row in rows} - {""}), len({row.path for row in rows}),
-    )  # fmt: skip
+    _report(result, complete)
     return result
 
 
@@ -113,72 +119,53 @@ def _create_importers(format: str | None, settings: Mapping[str, Any]) -> dict[s
     }
 
 
+def _read(
+    source: Path, importers: dict[str, Importer], format: str | None
+) -> list[Annotation | Omission]:
+    if source.suffix.lower() in _LIST_SUFFIXES and not read_text(source).strip():
+        return [Annotation("line 1", named_after(source), None)]
+    importer = importers[format or _recognise(source, importers)]
+    try:
+        entries = list(importer.read(source))
+    except UnicodeError:  # a plugin may open the file by itself
+        raise MedsysError(f"{source}: not UTF-8 text, which its importer needs") from None
+    except OSError as error:
+        raise MedsysError(f"{source}: {error.strerror}") from None
+    if not entries:
+        log.warning("%s: it holds no annotations", source)
+    return entries
+
+
 def _recognise(source: Path, importers: dict[str, Importer]) -> str:
-    with source.open(encoding="utf-8-sig") as file:
+    def formats_of(text: str) -> list[str]:
+        head = text[:_HEAD_LENGTH]
+        return [name for name, importer in importers.items() if importer.recognises(head)]
+
+    with open_text(source, is_wanted=lambda sheet: bool(formats_of(sheet))) as file:
         head = file.read(_HEAD_LENGTH)
-    matches = [name for name, importer in importers.items() if importer.recognises(head)]
-    if len(matches) == 1:
+    if not head.strip():
+        raise MedsysError(f"{source}: it is empty")
+    if len(matches := formats_of(head)) == 1:
         return matches[0]
     formats = ", ".join(matches or importers)
     raise MedsysError(f"{source}: cannot tell its format; name it with --format ({formats})")
 
 
-def _rows(
-    source: Path,
-    entries: list[Annotation | Omission],
-    names: MediaNames,
-    label: str,
-    point_s: float,
-) -> Iterator[Row | Omission]:
-    """Yield one file's rows, then one omission for each cause of leaving something out."""
-    claimed: dict[Path, str] = {}
-
-    @cache
-    def locate(recordings: tuple[Recording, ...]) -> tuple[Path, float] | None:
-        for name, shift_s in recordings:
-            if file := names.find(name, source):
-                if claimed.setdefault(file, name) != name:
-                    log.warning(
-                        "%s: both %r and %r are taken as %s", source, claimed[file], name, file
-                    )
-                return file, shift_s
-        return None
-
-    def convert(annotation: Annotation) -> Row | Omission:
-        place = annotation.place
-        event = "" if annotation.label is None else compose(annotation.label.strip() or label)
-        if not event and annotation.label is not None:  # an empty label would mean background
-            return Omission(place, "it has no label, which --label can give")
-        if not (located := locate(annotation.recordings)):
-            return Omission(place, f"no media file matches {annotation.recordings[0].name!r}")
-        file, shift_s = located
-        if annotation.times_s is None:
-            return Row(file, event, ())
-        start, end = (float(time) + shift_s for time in annotation.times_s)
-        if not -math.inf < start <= end < math.inf:
-            raise MedsysError(f"{source}, {place}: a stretch cannot run from {start} to {end} s")
-        if end < 0 or start < end == 0:
-            return Omission(place, "it ends before its recording starts")
-        if end - start < 1e-6:
-            start, end = start - point_s / 2, end + point_s / 2
-        return Row(file, event, (round(max(0.0, start), 6), round(end, 6)))
-
-    first_places: dict[str, str] = {}
-    counts: Counter[str] = Counter()
-    for entry in entries:
-        outcome = convert(entry) if isinstance(entry, Annotation) else entry
-        if isinstance(outcome, Row):
-            yield outcome
-        else:
-            first_places.setdefault(outcome.cause, outcome.place)
-            counts[outcome.cause] += 1
-    for cause, place in first_places.items():
-        more = f" and {counts[cause] - 1} more" if counts[cause] > 1 else ""
-        yield Omission(place + more, f"left out: {cause}")
-    if not entries:
-        log.warning("%s: it holds no annotations", source)
+def _order(row: Row) -> tuple[Any, ...]:
+    return row.path, row.times_s, row.label, row.low_hz or 0, row.high_hz or 0
 
 
-def _relative(file: Path, folder: Path) -> str:
-    same_drive = file.anchor == folder.anchor
-    return (Path(os.path.relpath(file, folder)) if same_drive else file).as_posix()
+def _report(result: Imported, complete: bool) -> None:
+    labelled = [row for row in result.rows if row.label]
+    log.info(
+        "imported %d annotation(s) of %d event(s) in %d file(s), and %d file(s) of background",
+        len(labelled), len({row.label for row in labelled}), len({row.path for row in labelled}),
+        len(result.rows) - len(labelled),
+    )  # fmt: skip
+    if result.unannotated:
+        log.log(
+            logging.INFO if complete else logging.WARNING,
+            "%d recording(s) have no annotations, such as %s; %s",
+            len(result.unannotated), result.unannotated[0].name,
+            "they are background" if complete else "--complete makes them background",
+        )  # fmt: skip

@@ -10,6 +10,14 @@ import unicodedata
 UNNAMED = ("", "unnamed: 0", "...1")
 """The names of an index column, as pandas and R save it."""
 
+SPLITS = {
+    "train": "train", "training": "train", "val": "val", "valid": "val", "validation": "val",
+    "dev": "val", "test": "test", "testing": "test", "eval": "test",
+}  # fmt: skip
+
+HOURS_OR_MINUTES = "(h:mm)"
+"""Follows a workbook's time that may have been typed as minutes and seconds."""
+
 _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"}
 _YES = "1 +1 1.0 1,0 1.00 1,00 y yes t true target wahr vrai verdadero vero"
 _NO = "0 0.0 0,0 0.00 0,00 n no f false nontarget non-target falsch faux falso"
@@ -60,6 +68,11 @@ def parse_seconds(text: str, decimal_mark: str | None) -> float:
         hours, minutes, minutes_alone, seconds = clock.groups(default="0")
         whole_minutes = 60 * int(hours) + int(minutes) + int(minutes_alone)
         return 60 * whole_minutes + float(seconds.replace(",", "."))
+    if text.endswith(HOURS_OR_MINUTES):
+        raise ValueError(
+            "is hours and minutes to the spreadsheet, but may mean minutes and seconds; "
+            "give the times in seconds, or save the sheet as CSV"
+        )
     if ":" in text or "%" in text:
         raise ValueError("is not a time such as 83.5, 1:23.5 or 0:01:23.5")
     return parse_number(text, decimal_mark)
@@ -69,6 +82,12 @@ def parse_flag(text: str) -> bool:
     if (flag := _FLAGS.get(text.lower())) is None:
         raise ValueError("is not 1 or 0 (or yes/no, TRUE/FALSE)")
     return flag
+
+
+def parse_split(text: str) -> str:
+    if (split := SPLITS.get(fold_name(text))) is None:
+        raise ValueError("is not train, val or test")
+    return split
 
 
 def protect(text: str) -> str:

@@ -1,4 +1,4 @@
-"""The one reader and writer of delimited text: manifests, score tables and detections."""
+"""The one reader and writer of tables: manifests, score tables and detections."""
 
 import csv
 import logging
@@ -7,17 +7,17 @@ import sys
 from array import array
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NamedTuple, Self, TextIO
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from medsys.data import cells
-from medsys.data.text import reading_text
+from medsys.data.text import open_text
 from medsys.errors import MedsysError
 from medsys.storage.files import replacing
 
@@ -106,6 +106,12 @@ class Table:
                 raise self.error(texts.index(text), name, f"{shown} {cause}") from None
         return np.fromiter(map(values.__getitem__, texts), dtype, len(texts))
 
+    def select(self, mask: np.ndarray) -> Self:
+        """Keep the rows where `mask` is true."""
+        kept = [True, *mask.tolist(), True]  # a column begins and ends with a joint
+        joined = [_JOINT.join(compress(column.split(_JOINT), kept)) for column in self._joined]
+        return replace(self, lines=self.lines[mask], _joined=joined)
+
     def error(self, row: int, column: str | int, cause: str) -> MedsysError:
         """Return the error for one cell; `row` counts data rows from 0."""
         if isinstance(column, int) or self.has(column):
@@ -140,14 +146,31 @@ class Table:
         return self.parsed(position, lambda text: parse(text, mark), float)
 
 
-def read_table(path: str | Path, *, known: Collection[str]) -> Table:
-    """Read a table. The row with the most `known` (lower-case) names is its header."""
+def read_table(path: str | Path, *, known: Collection[str] | Callable[[str], bool]) -> Table:
+    """Read delimited text or a workbook, as a spreadsheet saves it.
+
+    Args:
+        path: The file.
+        known: The expected columns' names in lower case, or a test for one. The row with most of
+            them is the header, and a workbook's sheet with any of them is the table.
+
+    Raises:
+        MedsysError: The file cannot be read, or its rows do not fit its header.
+    """
     path = Path(path)
-    with reading_text(path), path.open(encoding="utf-8-sig", newline="") as file:
+    is_known = known if callable(known) else frozenset(known).__contains__
+
+    def has_header(sheet: str) -> bool:
+        head = sheet.split("\n", MAX_TITLE_LINES)[:MAX_TITLE_LINES]
+        return any(header.known for header in _possible_headers(head, is_known, path))
+
+    with open_text(path, newline="", is_wanted=has_header) as file:
         lines = _text_lines(file, path)
         head = list(islice(lines, MAX_TITLE_LINES))
-        delimiter, skipped = _find_header(head, frozenset(known), path)
-        return _read_rows(chain(head[skipped:], lines), delimiter, skipped, path)
+        header = max(_possible_headers(head, is_known, path), key=_Header.rank, default=None)
+        if header is None:
+            raise MedsysError(f"{path}: no header row in the first {MAX_TITLE_LINES} lines")
+        return _read_rows(chain(head[header.above :], lines), header.delimiter, header.above, path)
 
 
 def write_table(
@@ -181,16 +204,24 @@ def _proven_marks(joined: str) -> set[str]:
 
 def _text_lines(file: TextIO, path: Path) -> Iterator[str]:
     while line := file.readline(MAX_LINE_LENGTH):
-        if _JOINT in line:
-            raise UnicodeError
         if len(line) == MAX_LINE_LENGTH:
             raise MedsysError(f"{path}: a line is over the limit of {MAX_LINE_LENGTH:,} characters")
         yield line
 
 
-def _find_header(head: list[str], known: frozenset[str], path: Path) -> tuple[str, int]:
-    """Return the delimiter and the number of lines above the header."""
-    candidates = []
+class _Header(NamedTuple):
+    delimiter: str
+    above: int  # lines
+    names: int
+    known: int
+
+    def rank(self) -> tuple[int, ...]:
+        return self.known, self.names > 1, -self.above, self.names
+
+
+def _possible_headers(
+    head: list[str], is_known: Callable[[str], bool], path: Path
+) -> Iterator[_Header]:
     for delimiter in _DELIMITERS:
         reader = csv.reader(head, delimiter=delimiter, skipinitialspace=True)
         above = 0
@@ -199,12 +230,8 @@ def _find_header(head: list[str], known: frozenset[str], path: Path) -> tuple[st
                 if len(row) > MAX_COLUMNS:
                     raise MedsysError(f"{path}: over the limit of {MAX_COLUMNS:,} columns")
                 if names := {cells.fold_name(name) for name in _names(row)} - {""}:
-                    rank = (len(names & known), len(names) > 1, -above, len(names))
-                    candidates.append((rank, delimiter, above))
+                    yield _Header(delimiter, above, len(names), sum(map(is_known, names)))
                 above = reader.line_num
-    if not candidates:
-        raise MedsysError(f"{path}: no header row in the first {MAX_TITLE_LINES} lines")
-    return max(candidates, key=lambda candidate: candidate[0])[1:]
 
 
 def _names(row: list[str]) -> list[str]:

@@ -11,6 +11,7 @@ import numpy as np
 from medsys.config import Config, ConfigSource, load_config
 from medsys.contracts.truth import UNKNOWN
 from medsys.data.dataset import Dataset, Item, load_dataset
+from medsys.data.keys import find_names
 from medsys.errors import MedsysError, UsageError
 from medsys.evaluation import trials as measure
 from medsys.evaluation.protocol import choose_protocol, tested_split, used_items
@@ -22,7 +23,6 @@ from medsys.fusing.score_table import write_score_table
 from medsys.inference.scanning import judge
 from medsys.model.model import Model, load
 from medsys.scoring.comparison import add_intervals
-from medsys.scoring.labels import find_names
 from medsys.scoring.metrics import Summary, summarise
 from medsys.training.corpus import Corpus, open_corpus, require_examples, warn_of_few_groups
 from medsys.training.duplicates import warn_of_near_duplicates

@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 
 from medsys.contracts.truth import UNKNOWN
-from medsys.data.cells import UNNAMED, compose, fold_name
-from medsys.data.dataset import SPLITS
+from medsys.data import keys
+from medsys.data.cells import UNNAMED, compose, fold_name, parse_split
+from medsys.data.keys import Keys
+from medsys.data.labels import are_flags, read_flag_truth, read_labels, read_named_truth
 from medsys.data.tables import read_table, write_table
 from medsys.errors import MedsysError
-from medsys.scoring import labels
-from medsys.scoring.labels import Keys
 
 _FIXED_COLUMNS = ("event", "group", "split", "fold")
 
@@ -66,7 +66,7 @@ class ScoreTable:
             raise MedsysError(f"{path}: no column holds a detector's scores")
 
         self.id_column = id_name if table.has(id_name) else None
-        self.items = Keys.read(table, id_name) if self.id_column else labels.number_rows(table)
+        self.items = Keys.read(table, id_name) if self.id_column else keys.number_rows(table)
         self.row_events: Keys | None = None
         if self._is_wide(names, detectors):
             column_detectors, column_events = self._split_names(names)
@@ -74,7 +74,9 @@ class ScoreTable:
         else:
             if len(events) > 1 and not table.has("event"):
                 raise MedsysError(f"{path}: the fusion has several events; add an event column")
-            self.row_events = labels.read_events(table, self.items, *events[:1])
+            self.row_events = keys.read_events(table, self.items)
+            if events and not table.has("event"):
+                self.row_events = Keys.same(events[0], len(table))
             column_detectors = Keys.of(list(map(compose, names)))
             self.events, self._event_places = self._arrange("event", self.row_events, events)
         self.detectors, detector_places = self._arrange("detector", column_detectors, detectors)
@@ -85,9 +87,9 @@ class ScoreTable:
             )
 
         shape = (len(self.items.names), len(self.events), len(self.detectors))
-        labels.check_density(table, *shape)
+        keys.check_density(table, *shape)
         if self.id_column:
-            labels.check_pairs(table, id_name, self.items, labels.read_events(table, self.items))
+            keys.check_pairs(table, id_name, self.items, keys.read_events(table, self.items))
         self.scores = np.full(shape, np.nan)
         filled: dict[tuple[int, int], int] = {}
         for index, (place, detector) in enumerate(zip(places, detector_places, strict=True)):
@@ -108,9 +110,9 @@ class ScoreTable:
 
     def truth(self) -> np.ndarray:
         if not self.row_events:
-            return labels.read_named_labels(self.table, self.label, self.events)
+            return read_named_truth(self.table, self.label, self.events)
         truth = np.full(self.scores.shape[:2], UNKNOWN, np.int8)
-        truth[self.pairs()] = labels.read_flag_labels(self.table, self.label)
+        truth[self.pairs()] = read_flag_truth(self.table, self.label)
         return truth
 
     def groups(self) -> np.ndarray | None:
@@ -128,7 +130,7 @@ class ScoreTable:
         """Return each item's "train", "val" or "test"."""
         if not self.table.has("split"):
             return None
-        splits = self.table.parsed("split", _parse_split, np.dtype("U5"))
+        splits = self.table.parsed("split", parse_split, np.dtype("U5"))
         return self._keeping_groups("split", splits)
 
     def folds(self) -> np.ndarray | None:
@@ -141,11 +143,11 @@ class ScoreTable:
         if self.table.has("event") or not paired:
             return False
         if detectors:
-            wide = max(labels.find_names(paired, detectors)) < 0
+            wide = max(keys.find_names(paired, detectors)) < 0
         else:
             typed = set(self.table.texts(self.label))
             named = {name.split(":", 1)[1].strip() for name in paired}
-            wide = bool(typed & named) or not all(map(labels.is_flag, typed))
+            wide = bool(typed & named) or not are_flags(typed)
         if wide and (odd := next((name for name in names if ":" not in name), None)):
             raise MedsysError(
                 f"{self.table.path}: column {odd!r} is not named detector:event like the others; "
@@ -157,28 +159,33 @@ class ScoreTable:
         """Return each wide column's detector, and its event as the labels spell it."""
         pairs = [name.split(":", 1) for name in names]
         detectors, events = (Keys.of([pair[side].strip() for pair in pairs]) for side in (0, 1))
-        events = labels.merge_cases(events, detectors)
-        typed = Keys.of(self.table.optional(self.label)).respelled(compose).names
-        places = labels.find_names(events.names, typed)
+        events = keys.merge_cases(events, detectors)
+        labels = (
+            read_labels(self.table, self.label, events.names) if self.table.has(self.label) else []
+        )
+        typed = Keys.of([name for label in labels for name in label]).respelled(compose).names
+        places = keys.find_names(events.names, typed)
         for event, place in enumerate(places):
             if place >= 0 and typed[place] not in events.names:
                 events.names[event] = typed[place]
-        return labels.merge_cases(detectors, events), events
+        return keys.merge_cases(detectors, events), events
 
-    def _arrange(self, kind: str, own: Keys, wanted: Sequence[str]) -> tuple[list[str], np.ndarray]:
-        """Return the names along one axis of the scores, and the place there of each of `own`."""
+    def _arrange(
+        self, kind: str, found: Keys, wanted: Sequence[str]
+    ) -> tuple[list[str], np.ndarray]:
+        """Return the names along one axis of the scores, and the place there of each `found`."""
         if not wanted:
             # Folds depend on the order of the events, so it must not be that of rows or columns.
-            own = own.sorted() if kind == "event" else own
-            return own.names, own.places
-        places = np.array(labels.find_names(own.names, wanted))[own.places]
+            found = found.sorted() if kind == "event" else found
+            return found.names, found.places
+        places = np.array(keys.find_names(found.names, wanted))[found.places]
         if places.min() < 0:
             index = int(places.argmin())
             cause = (
-                f"the fusion was not trained on {kind} {own.names[own.places[index]]!r}; "
-                f"it knows {labels.list_some(wanted, 20)}"
+                f"the fusion was not trained on {kind} {found.names[found.places[index]]!r}; "
+                f"it knows {keys.list_some(wanted, 20)}"
             )
-            if own is self.row_events:
+            if found is self.row_events:
                 raise self.table.error(index, "event", cause)
             raise MedsysError(f"{self.table.path}: {cause}. --ignore leaves a column out")
         return list(wanted), places
@@ -223,16 +230,10 @@ def write_score_table(
     optional = {"group": groups, "fold": folds, "split": splits}
     given = {name: values for name, values in optional.items() if values is not None}
     rows = (
-        [name, event, None if label == UNKNOWN else label, *extras, *own]
+        [name, event, None if label == UNKNOWN else label, *extras, *row]
         for name, item_truth, item_scores, *extras in zip(
             ids, truth, scores, *given.values(), strict=True
         )
-        for event, label, own in zip(events, item_truth.tolist(), item_scores.tolist(), strict=True)
+        for event, label, row in zip(events, item_truth.tolist(), item_scores.tolist(), strict=True)
     )
     write_table(path, ["id", "event", "label", *given, *detectors], rows)
-
-
-def _parse_split(text: str) -> str:
-    if text.lower() not in SPLITS:
-        raise ValueError("is not train, val or test")
-    return SPLITS[text.lower()]

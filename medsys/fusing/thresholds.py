@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from medsys.data.keys import find_names
 from medsys.errors import UsageError, unknown_name
-from medsys.scoring.labels import find_names
 from medsys.scoring.metrics import Sweep
 
 _FEWEST_POSITIVES = 5

@@ -1,23 +1,24 @@
 """Scores anyone's detections against the truth."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from medsys.contracts.truth import UNKNOWN
+from medsys.data import keys
 from medsys.data.cells import fold_name
+from medsys.data.columns import EVENT, PATH, PROBABILITY, SCORE, find_column, require_column
+from medsys.data.keys import Keys
+from medsys.data.labels import are_flags
 from medsys.data.tables import Table, read_table
+from medsys.data.times import Times, is_time_column, read_times
 from medsys.errors import MedsysError, UsageError
-from medsys.scoring import labels
 from medsys.scoring.intervals import Segment, summarise_segments
-from medsys.scoring.labels import Keys
 from medsys.scoring.metrics import Summary, missing_last, summarise
 from medsys.scoring.nist import write_nist
 from medsys.scoring.truth import Truth, read_truth
-
-_COLUMNS = {"path", "id", "event", "score", "probability", "detected", "start", "end"}
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +32,7 @@ class _Detections:
     items: np.ndarray
     events: np.ndarray
     scores: np.ndarray
+    times: Times | None
 
     def spread(self, values: np.ndarray, truth: Truth) -> np.ndarray:
         """Return the highest value of each item and event; NaN where there is none."""
@@ -49,15 +51,24 @@ def score_detections(
 ) -> Summary:
     """Measure a table of detections against a folder, a manifest or a table of labels.
 
-    Detections and truth that both have `start` and `end` also get a summary of `segments`.
+    Args:
+        detections: A table with a row per item and event, or per detected interval.
+        truth: If it has intervals too, the summary gains `segments`.
+        label: The truth's column of labels, if it has none of the usual names.
+        id: The column that names the items in both, likewise.
+        write_nist_to: A folder in which to write NIST's MED files.
+
+    Raises:
+        MedsysError: A table is wrong or ambiguous, or the two have no item or event in common.
     """
-    table = read_table(detections, known={*_COLUMNS, fold_name(id or "id")})
+    named = {"id", "detected", fold_name(id or "id")}
+    table = read_table(detections, known=lambda name: name in named or _is_spelled_column(name))
     if table.has("trialid") and not table.has("event"):
         raise UsageError(
             f"{detections} is a NIST file: give --nist-ref, --nist-index, --nist-thresh"
         )
     found, known = _join(table, Path(truth), label, id)
-    timed = table.has("start") or table.has("end")
+    table, timed = found.table, found.times is not None
     scores = found.spread(found.scores, known)
     matrix = _without_absent_splits(known, found, timed)
     unscored = np.isnan(scores) & (matrix != UNKNOWN)
@@ -69,8 +80,8 @@ def score_detections(
         )  # fmt: skip
 
     probabilities = detected = None
-    if table.has("probability"):
-        probabilities = found.spread(_probabilities(table), known)
+    if column := find_column(table, PROBABILITY):
+        probabilities = found.spread(_probabilities(table, column), known)
     if table.has("detected"):
         detected = found.spread(table.flags("detected"), known) == 1
     elif timed:
@@ -93,45 +104,88 @@ def score_detections(
     return summary
 
 
+def _is_spelled_column(name: str) -> bool:
+    columns = (PATH, EVENT, SCORE, PROBABILITY)
+    return is_time_column(name) or any(column.matches(name) for column in columns)
+
+
 def _join(
     table: Table, truth_path: Path, label: str | None, id: str | None
 ) -> tuple[_Detections, Truth]:
-    key = next((name for name in (id, "path", "id") if name and table.has(name)), "path")
+    named = (name for name in (id, "path", "id") if name and table.has(name))
+    key = next(named, None) or require_column(table, PATH)
+    event_column = _find_events(table, label)
+    times = read_times(table, table.texts(key))
+    if times and event_column:  # a DCASE list names a file with no event by an empty row
+        is_named = np.array(list(map(bool, table.texts(event_column))), bool)
+        if not (kept := is_named | ~np.isnan(times.starts_s) | ~np.isnan(times.ends_s)).all():
+            table = table.select(kept)
+            times = replace(times, starts_s=times.starts_s[kept], ends_s=times.ends_s[kept])
     items = Keys.read(table, key)
-    events = labels.read_events(table, items)
-    score = "probability" if table.has("probability") and not table.has("score") else "score"
-    scores = table.numbers(score)
-    if not (table.has("start") or table.has("end")):
+    events = keys.read_events(table, items, event_column)
+    scores = _read_scores(table, times)
+    if not times:
         if not len(table):
             raise MedsysError(f"{table.path}: there are no rows under the header")
-        labels.check_pairs(table, key, items, events)
-    truth = read_truth(truth_path, events.names, label=label, id=id)
-    labels.check_density(table, len(items.names), len(truth.events))
+        keys.check_pairs(table, key, items, events)
+    truth = read_truth(
+        truth_path,
+        events.names,
+        label=label,
+        id=id,
+        by_path=key not in (id, "id"),
+        timed=bool(times),
+    )
+    keys.check_density(table, len(items.names), len(truth.events))
 
     item_places = np.array(truth.find_items(items.names, table.path.parent), int)
-    event_places = np.array(labels.find_names(events.names, truth.events), int)
-    if len(truth.events) == len(events.names) == 1 and labels.ONLY_EVENT in (
+    event_places = np.array(keys.find_names(events.names, truth.events), int)
+    if len(truth.events) == len(events.names) == 1 and keys.ONLY_EVENT in (
         truth.events + events.names
     ):
         event_places[:] = 0
-    for kind, own, places, theirs in [
+    is_spelled = event_column not in (None, EVENT.name)
+    if is_spelled and not times and len(truth.events) == 1 and (event_places < 0).any():
+        raise MedsysError(
+            f"{table.path}: column {event_column!r} could be the event that is scored, or the "
+            "item's true label; name it 'event', or remove it"
+        )
+    for kind, names, places, true_names in [
         ("items", items.names, item_places, truth.items),
         ("events", events.names, event_places, truth.events),
     ]:
-        strangers = [name for name, place in zip(own, places, strict=True) if place < 0]
-        if strangers and len(strangers) == len(own):
+        strangers = [name for name, place in zip(names, places, strict=True) if place < 0]
+        if strangers and len(strangers) == len(names):
             raise MedsysError(
-                f"{table.path}: none of its {kind} ({labels.list_some(own, 2)}) is in "
-                f"{truth_path}, which has {labels.list_some(theirs, 2)}"
+                f"{table.path}: none of its {kind} ({keys.list_some(names, 2)}) is in "
+                f"{truth_path}, which has {keys.list_some(true_names, 2)}"
             )
         if strangers:
             log.warning(
                 "%s: %d %s are not in the truth and are left out: %s",
-                table.path, len(strangers), kind, labels.list_some(strangers, 3),
+                table.path, len(strangers), kind, keys.list_some(strangers, 3),
             )  # fmt: skip
     row_items, row_events = item_places[items.places], event_places[events.places]
     rows = np.flatnonzero((row_items >= 0) & (row_events >= 0))
-    return _Detections(table, rows, row_items[rows], row_events[rows], scores), truth
+    return _Detections(table, rows, row_items[rows], row_events[rows], scores, times), truth
+
+
+def _find_events(table: Table, label: str | None) -> str | None:
+    """Return the column of events. A table that is its own truth has labels, which are none."""
+    column = find_column(table, EVENT)
+    if column is None or column == EVENT.name:
+        return column
+    is_truth = fold_name(column) == fold_name(label or "")
+    return None if is_truth or (len(table) and are_flags(table.texts(column))) else column
+
+
+def _read_scores(table: Table, times: Times | None) -> np.ndarray:
+    if table.has(PROBABILITY.name) and not table.has(SCORE.name):
+        return table.numbers(PROBABILITY.name)
+    column = find_column(table, SCORE) or find_column(table, PROBABILITY)
+    if not column and times and all(map(_is_spelled_column, filter(None, table.columns))):
+        return np.ones(len(table))  # a plain list of events, in which all tie
+    return table.numbers(column or SCORE.name)
 
 
 def _without_absent_splits(truth: Truth, found: _Detections, timed: bool) -> np.ndarray:
@@ -141,16 +195,16 @@ def _without_absent_splits(truth: Truth, found: _Detections, timed: bool) -> np.
     if len(splits):
         present = [*splits[found.items], *(["test"] if timed else [])]
         if (absent := ~np.isin(splits, present)).any() and not absent.all():
-            names = labels.list_some(np.unique(splits[absent]).tolist())
+            names = keys.list_some(np.unique(splits[absent]).tolist())
             log.info("leaving out the splits that have no detection: %s", names)
             matrix[absent] = UNKNOWN
     return matrix
 
 
-def _probabilities(table: Table) -> np.ndarray:
-    values = table.numbers("probability")
+def _probabilities(table: Table, column: str) -> np.ndarray:
+    values = table.numbers(column)
     if (outside := (values < 0) | (values > 1)).any():
-        raise table.error(int(outside.argmax()), "probability", "it must lie from 0 to 1")
+        raise table.error(int(outside.argmax()), column, "it must lie from 0 to 1")
     return values
 
 
@@ -165,11 +219,12 @@ def _choose(
 
 
 def _summarise_segments(found: _Detections, truth: Truth, matrix: np.ndarray) -> Summary:
-    table = found.table
-    starts, ends = table.seconds("start"), table.seconds("end")
+    table, times = found.table, found.times
+    assert times is not None
+    starts, ends = times.starts_s, times.ends_s
     if not (sound := (starts >= 0) & (ends > starts) & np.isfinite(ends)).all():
         row = int(sound.argmin())
-        column = "end" if 0 <= starts[row] < np.inf else "start"
+        column = times.end_column if 0 <= starts[row] < np.inf else times.start_column
         raise table.error(row, column, "a detection needs 0 <= start < end")
     scores = missing_last(found.scores)
     detected = table.flags("detected") if table.has("detected") else np.ones(len(table), bool)

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import expit
 
 from medsys.data.cells import protect
+from medsys.data.keys import ONLY_EVENT, Keys, check_pairs, find_names, merge_cases
 from medsys.data.tables import Table, read_table
 from medsys.errors import MedsysError
-from medsys.scoring.labels import Keys, check_pairs, find_names, merge_cases
 from medsys.scoring.metrics import Summary, Sweep, means_over, measure_event
 from medsys.storage.files import replacing
 
@@ -68,8 +68,8 @@ def write_nist(
     limits = []
     for place, (event, known) in enumerate(zip(events, truth.T >= 0, strict=True)):
         for ranking in rankings:
-            scores[known, place] = own = _into_unit_range(ranking[known, place])
-            if (limit := _threshold(own, detected[known, place])) is not None:
+            scores[known, place] = _into_unit_range(ranking[known, place])
+            if (limit := _threshold(scores[known, place], detected[known, place])) is not None:
                 limits.append(limit)
                 break
         else:
@@ -123,7 +123,7 @@ def _measure(scores: np.ndarray, targets: np.ndarray, detected: np.ndarray, sign
 def _distinct(table: Table, column: str) -> Keys:
     keys = Keys.read(table, column)
     if len(keys.names) < len(table):
-        check_pairs(table, column, keys, Keys([""], np.zeros(len(table), int)))
+        check_pairs(table, column, keys, Keys.same(ONLY_EVENT, len(table)))
     return keys
 
 

@@ -5,18 +5,24 @@ import math
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
 from medsys.contracts.truth import UNKNOWN
-from medsys.data.cells import compose, fold_name
+from medsys.data import keys
+from medsys.data.cells import SPLITS, compose, fold_name
+from medsys.data.columns import PATH, find_column
+from medsys.data.dataset import Dataset, gather_entries, load_dataset
+from medsys.data.keys import Keys
+from medsys.data.labels import are_flags, find_label_column, read_flag_truth, read_named_truth
+from medsys.data.manifests import is_manifest_column, read_manifest
+from medsys.data.paths import relative_path
 from medsys.data.tables import Table, read_table
+from medsys.data.times import read_times
 from medsys.errors import MediaError, MedsysError
-from medsys.scoring import labels
 from medsys.scoring.intervals import Segment
-from medsys.scoring.labels import Keys
 
 log = logging.getLogger(__name__)
 
@@ -62,47 +68,71 @@ class Truth:
 
 
 def read_truth(
-    path: Path, detected_events: Sequence[str], *, label: str | None, id: str | None
+    path: Path,
+    detected_events: Sequence[str],
+    *,
+    label: str | None = None,
+    id: str | None = None,
+    by_path: bool = True,
+    timed: bool = False,
 ) -> Truth:
-    """Read any kind of truth. Labels that name events are matched to `detected_events`."""
+    """Read any kind of truth.
+
+    Args:
+        path: A folder of events, a manifest, or a table of labels in the long or the wide form.
+        detected_events: The events to which the labels of a wide table are matched.
+        label: The column of labels, if it has none of the usual names.
+        id: The column that names the items, likewise.
+        by_path: Whether the detections name files, and not ids.
+        timed: Whether the detections are intervals.
+    """
     if path.is_dir():
-        return _from_data(path)
-    known = {"path", "id", "event", "label", *map(fold_name, filter(None, [label, id]))}
-    table = read_table(path, known=known)
-    is_manifest = table.has("path") and not (label or id or table.has("event"))
-    if is_manifest and (table.has("start") or not all(map(labels.is_flag, table.texts("label")))):
-        return _from_data(path)
-    key = id or next((name for name in ("id", "path") if table.has(name)), None)
-    return _from_table(table, detected_events, label or "label", key)
+        return _from_dataset(load_dataset(path))
+    named = {"id", *map(fold_name, filter(None, [label, id]))}
+    table = read_table(path, known=lambda name: name in named or is_manifest_column(name))
+    files = find_column(table, PATH) if by_path or table.has("path") else None
+    key = id or ("id" if table.has("id") and not (by_path and files) else files)
+    label_column = label or find_label_column(table)
+    is_long = table.has("event") and fold_name(label_column) != "event"
+    if key and not is_long:
+        is_plain = files is not None and not (label or id)
+        column = files if files and is_plain else key
+        if (
+            table.has("present")
+            or (is_plain and not are_flags(table.texts(label_column)))
+            or ((is_plain or timed) and read_times(table, table.texts(column)))
+        ):
+            entries = read_manifest(table, path=column, label=label_column)
+            return _from_dataset(gather_entries(path, entries))
+    truth = _from_table(table, detected_events, label_column, key, is_long)
+    if key and files and fold_name(key) == fold_name(files):
+        paths = [str(path.parent / PureWindowsPath(name).as_posix()) for name in truth.items]
+        return replace(truth, items=paths, root=path.parent)
+    return truth
 
 
-def _from_table(table: Table, detected_events: Sequence[str], label: str, key: str | None) -> Truth:
-    items = Keys.read(table, key) if key else labels.number_rows(table)
+def _from_table(
+    table: Table, detected_events: Sequence[str], label: str, key: str | None, is_long: bool
+) -> Truth:
+    items = Keys.read(table, key) if key else keys.number_rows(table)
     typed = set(table.texts(label))
-    names_events = max(labels.find_names(typed, detected_events), default=-1) >= 0
-    if table.has("event") or (all(map(labels.is_flag, typed)) and not names_events):
-        events = labels.read_events(table, items)
-        labels.check_pairs(table, key or 0, items, events)
+    names_events = max(keys.find_names(typed, detected_events), default=-1) >= 0
+    if is_long or (are_flags(typed) and not names_events):
+        events = keys.read_events(table, items, "event" if is_long else None)
+        keys.check_pairs(table, key or 0, items, events)
         names = events.names
         matrix = np.full((len(items.names), len(names)), UNKNOWN, np.int8)
-        matrix[items.places, events.places] = labels.read_flag_labels(table, label)
+        matrix[items.places, events.places] = read_flag_truth(table, label)
     else:
         names = list(detected_events)
-        rows = labels.read_named_labels(table, label, names)
         matrix = np.zeros((len(items.names), len(names)), np.int8)
-        np.maximum.at(matrix, items.places, rows)
+        np.maximum.at(matrix, items.places, read_named_truth(table, label, names))
     splits = np.array(table.texts("split"))[items.first_rows()] if table.has("split") else []
-    if key and fold_name(key) == "path":
-        files = [str(table.path.parent / PureWindowsPath(name).as_posix()) for name in items.names]
-        return Truth(files, names, matrix, list(splits), root=table.path.parent)
-    return Truth(items.names, names, matrix, list(splits))
+    return Truth(items.names, names, matrix, [SPLITS.get(fold_name(s), s) for s in splits])
 
 
-def _from_data(path: Path) -> Truth:
-    """Read a folder or a manifest, in which a file shows an event if any stretch of it does."""
-    from medsys.data.dataset import load_dataset
-
-    dataset = load_dataset(path)
+def _from_dataset(dataset: Dataset) -> Truth:
+    """A file shows an event if any interval of it does."""
     files = Keys.of([os.path.normpath(item.path) for item in dataset.items])
     matrix = np.full((len(files.names), len(dataset.events)), UNKNOWN, np.int8)
     np.maximum.at(matrix, files.places, dataset.truth)
@@ -117,24 +147,25 @@ def _from_data(path: Path) -> Truth:
         matrix,
         dataset.column("split")[files.first_rows()].tolist(),
         [] if all(item.is_whole for item in dataset.items) else segments,
-        root=path if path.is_dir() else path.parent,
+        root=dataset.origin if dataset.origin.is_dir() else dataset.origin.parent,
     )
 
 
 def _find_files(names: Sequence[str], files: list[str], root: Path, folder: Path) -> list[int]:
     """Match names to files by where they lead, or else by how their paths end."""
     places = {os.path.realpath(file): place for place, file in enumerate(files)}
-    places |= {os.path.abspath(file): place for place, file in enumerate(files)}  # noqa: PTH100
+    places |= {_absolute(file): place for place, file in enumerate(files)}
     whole, endings = defaultdict(list), defaultdict(list)
+    origin = Path(_absolute(root))
     for place, file in enumerate(files):
-        parts = _parts(os.path.relpath(file, root))
+        parts = _parts(str(relative_path(Path(_absolute(file)), origin)))
         whole[parts].append(place)
         for start in range(1, len(parts)):
             endings[parts[start:]].append(place)
 
     def leads_to(name: str) -> int:
         for base in (Path(), folder, root):
-            for resolve in (os.path.abspath, os.path.realpath):
+            for resolve in (_absolute, os.path.realpath):
                 if (place := places.get(resolve(base / name))) is not None:
                     return place
         return -1
@@ -144,9 +175,9 @@ def _find_files(names: Sequence[str], files: list[str], root: Path, folder: Path
     claimed: dict[int, str] = {}
     for index, name in enumerate(names):
         if found[index] < 0:
-            own = _parts(name)
-            tails = (whole.get(own[start:]) for start in range(len(own)))
-            best = whole.get(own) or endings.get(own) or next(filter(None, tails), [])
+            parts = _parts(name)
+            tails = (whole.get(parts[start:]) for start in range(len(parts)))
+            best = whole.get(parts) or endings.get(parts) or next(filter(None, tails), [])
             if len(best) > 1:
                 raise MedsysError(f"{name!r} could be {files[best[0]]} or {files[best[1]]}")
             if not best or best[0] in led_to:
@@ -155,6 +186,10 @@ def _find_files(names: Sequence[str], files: list[str], root: Path, folder: Path
         if (other := claimed.setdefault(found[index], name)) != name:
             raise MedsysError(f"{other!r} and {name!r} could both be {files[found[index]]}")
     return found
+
+
+def _absolute(path: str | Path) -> str:
+    return os.path.abspath(path)  # noqa: PTH100 - unlike Path.resolve, it follows no links
 
 
 def _parts(path: str) -> tuple[str, ...]:

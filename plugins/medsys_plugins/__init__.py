@@ -55,7 +55,10 @@ _PARTS = {
             "logistic",
         ],
     ),
-    "importer": ("importers", ["audacity", "raven", "elan", "boris", "label-studio"]),
+    "importer": (
+        "importers",
+        ["audacity", "raven", "elan", "boris", "label-studio", "cvat", "rttm", "dcase", "onsets"],
+    ),
 }
 
 

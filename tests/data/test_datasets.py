@@ -53,6 +53,29 @@ def test_train_is_a_split_only_when_it_holds_event_folders(tmp_path):
     assert (plain.events, set(plain.column("split"))) == (["car", "train"], {""})
 
 
+def test_birdnets_layout_is_known_by_its_negatives(tmp_path):
+    wanted = {
+        "-owl/4.wav": [],
+        "Noise/2.wav": [],
+        "other/3.wav": [],
+        "owl/5.wav": ["owl"],
+        "owl, wren/6.wav": ["owl", "wren"],
+        "silence/1.wav": [],
+        "wren,-owl/7.wav": ["wren"],
+    }
+    touch(tmp_path, *wanted)
+    dataset = load_dataset(tmp_path)
+    assert labels(dataset, tmp_path) == wanted
+    assert dataset.truth.min() == 0
+    assert [item.path.stem for item in dataset.items] == [*"1234567"]
+
+
+@pytest.mark.parametrize("names", [["a,b", "a;b", "noise"], ["-5", "5"], ["-ing", "other"]])
+def test_otherwise_each_folder_is_an_event_whatever_its_name(tmp_path, names):
+    touch(tmp_path, *(f"{name}/1.wav" for name in names))
+    assert load_dataset(tmp_path).events == names
+
+
 @posix
 def test_links_are_followed_but_not_in_circles(tmp_path):
     touch(tmp_path, "data/cat/1.jpg", "elsewhere/2.jpg", "beside.jpg")
@@ -117,6 +140,17 @@ def test_rows_add_labels_and_present_speaks_of_one_event(manifest):
     assert found.truth.tolist() == [[1, 1], [-1, 0], [-1, 1], [0, 0]]
 
 
+def test_a_label_lists_several_events(manifest):
+    found = manifest("path,label,present\na,dog;owl,\nb,Owl | dog;,0\nc,dog;background,\nd,owl,\n")
+    assert found.events == ["dog", "owl"]
+    assert found.truth.tolist() == [[1, 1], [0, 0], [1, 0], [0, 1]]
+
+
+def test_commas_part_events_only_under_a_plural_name(manifest):
+    assert manifest('filename,event_labels\na,"Dog,Speech"\n').events == ["Dog", "Speech"]
+    assert manifest('path,label\na,"Chirp, tweet"\n').events == ["Chirp, tweet"]
+
+
 def test_spacing_and_case_make_no_second_event(manifest):
     assert manifest("path,label\na,dog\u00a0bark\nb,Dog  Bark\n").events == ["dog bark"]
 
@@ -131,10 +165,10 @@ def test_groups_come_from_a_column_or_from_paths(manifest):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("file,label\na,x\n", "no column 'path'"),
+        ("name,label\na,x\n", "no column 'path'"),
         ("path,label\n,x\n", "line 2, column 'path': it is empty"),
         ("path,label,start,end\na,x,5,2\n", "end must be after it"),
-        ("path,label,start\na,x,inf\n", "end must be after it"),
+        ("path,label,start,end\na,x,inf,\n", "end must be after it"),
         ("path,label,split\na,x,train\nb,x,trian\n", "line 3, column 'split'"),
         ("path,label,fold\na,x,1\nb,x,\n", "line 3, column 'fold'"),
         ("path,label,split\na,x,train\na,y,test\n", "listed in two splits"),

@@ -85,6 +85,12 @@ def test_an_accent_is_the_same_however_it_is_stored(saved, text):
     assert table.scores[0].tolist() == [[0, 1], [2, 3]]
 
 
+def test_a_wide_label_lists_events_and_sets_their_spelling(saved):
+    table = ScoreTable(saved("label,a:DOG,a:OWL\ndog; owl,1,2\nowl|background,3,4\n,5,6\n"))
+    assert table.events == ["dog", "owl"]
+    assert table.truth().tolist() == [[1, 1], [0, 1], [0, 0]]
+
+
 def test_groups_and_ids_match_however_they_are_spelled(saved):
     truth = saved("id,label,group,a\né,1,Zoé,1\nb,0,zoe\u0301,0\nc,0,Al,0\n")
     assert ScoreTable(truth).groups().tolist() == [0, 0, 1]

@@ -16,6 +16,8 @@ def media(tmp_path):
     folder.mkdir()
     for name in ("dawn.wav", "dusk.wav", "my talk.wav", "cam1.mp4", "cam2.mp4", "side.mp4"):
         (folder / name).touch()
+    for name in ("a.jpg", "b.jpg", "c.jpg"):
+        (folder / name).touch()
     return folder
 
 

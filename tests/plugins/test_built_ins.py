@@ -24,6 +24,10 @@ ANNOTATIONS = {
     "elan": "talk.eaf",
     "boris": "pen.boris",
     "label-studio": "studio.json",
+    "cvat": "cvat.xml",
+    "rttm": "turns.rttm",
+    "dcase": "events.tsv",
+    "onsets": "dusk.onsets",
 }
 
 

@@ -127,3 +127,74 @@ def test_segments_are_scored_against_intervals_and_the_files_durations(saved):
         score_detections(
             saved("found.csv", "path,start,end,score,event", "dog/1.wav,,2,3,dog"), truth
         )
+
+
+INTERVALS = ["clips/dog/1.wav,dog,10,20", "clips/dog/1.wav,dog,60,70", "clips/background/1.wav,,,"]
+FOUND = ["clips/background/1.wav,dog,1,2,3", "clips/dog/1.wav,dog,10,16,2"]
+
+
+@pytest.mark.parametrize(
+    "names",
+    ["filename,event_label,onset,offset", "File,Label,Start (s),End (s)", "file,class,begin,stop"],
+)
+def test_truth_and_detections_take_the_usual_spellings(saved, names):
+    clean = score_detections(
+        saved("found.csv", "path,event,start,end,score", *FOUND),
+        saved("truth.csv", "path,label,start,end", *INTERVALS),
+    )
+    assert clean["segments"]["temporal_map"]["0.5"] == 0.25
+    found = saved("found.csv", f"{names},confidence", *FOUND, "clips/dog/2.wav,,,,")
+    truth = saved("truth.tsv", *(line.replace(",", "\t") for line in [names, *INTERVALS]))
+    assert json.loads(run(found, "--truth", truth, "--json"))["segments"] == clean["segments"]
+
+
+def test_a_list_of_events_with_no_scores_is_scored_unless_a_column_may_hold_them(saved):
+    truth = saved("truth.csv", "path,label,start,end", *INTERVALS)
+    found = saved("found.csv", "filename,event_label,onset,offset", INTERVALS[0], FOUND[0][:-2])
+    segments = score_detections(found, truth)["segments"]
+    assert (segments["recall"], segments["temporal_map"]["0.5"]) == (0.5, 0.25)
+    with pytest.raises(MedsysError, match="no column 'score'"):
+        score_detections(saved("found.csv", "path,event,start,end,logit", *FOUND), truth)
+
+
+def test_a_truths_times_count_when_its_columns_are_named_by_options(saved):
+    found = saved("found.csv", "take,event,start,end,score", *FOUND)
+    truth = saved("truth.csv", "take,call,onset,offset", *INTERVALS)
+    assert score_detections(found, truth, label="call", id="take")["segments"]["recall"] == 0.5
+
+
+def test_a_lone_time_is_refused_in_either_table(saved):
+    found = saved("found.csv", "path,event,onset,score", "clips/dog/1.wav,dog,1,1")
+    with pytest.raises(MedsysError, match=r"found\.csv: column 'onset' has no partner"):
+        score_detections(found, "clips")
+    truth = saved("truth.csv", "path,label,onset", "clips/dog/1.wav,1,5")
+    with pytest.raises(MedsysError, match=r"truth\.csv: column 'onset' has no partner"):
+        score_detections(detections(saved), truth)
+
+
+def test_a_table_that_is_its_own_truth_has_one_event(saved):
+    both = saved("both.csv", "id,label,score,onset", "a,1,2,", "b,0,1,", "c,0,3,")
+    assert score_detections(both, both)["events"]["event"]["auc"] == 0.5
+
+
+def test_a_label_that_may_be_the_truth_is_not_taken_for_the_detected_event(saved):
+    rows = ["clips/dog/1.wav,dog", "clips/background/1.wav,background"]
+    found = saved("found.csv", "path,label,score", f"{rows[0]},1", f"{rows[1]},2")
+    with pytest.raises(MedsysError, match="column 'label' could be the event"):
+        score_detections(found, saved("truth.csv", "path,label", *rows))
+
+
+def test_a_score_table_is_a_truth_whatever_its_detectors_are_called(saved):
+    truth = saved("truth.csv", "label,audio,video,onset", "1,5,6,1", "0,7,8,2")
+    assert score_detections(saved("found.csv", "id,score", "1,2", "2,1"), truth)["mean_auc"] == 1
+
+
+def test_a_truth_on_another_drive_than_its_files_is_matched(saved, monkeypatch):
+    def across_drives(path, start):
+        raise ValueError("path is on mount 'D:', start on mount 'C:'")
+
+    found = detections(saved, lambda name: f"/elsewhere/{name}")
+    with monkeypatch.context() as patch:
+        patch.setattr("os.path.relpath", across_drives)
+        summary = score_detections(found, "clips")
+    check(summary)

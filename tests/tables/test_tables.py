@@ -109,9 +109,8 @@ def test_a_bad_cell_is_named_by_its_line_and_column(read, method, cell):
     ("content", "cause"),
     [
         ("", "no header"),
-        (CLEAN.encode("utf-16"), "CSV UTF-8"),
         (CLEAN.encode("utf-16-le"), "CSV UTF-8"),
-        ("label,x\ncafé,1".encode("cp1252"), "CSV UTF-8"),
+        (b"label,x\n\x81\x8d,1", "CSV UTF-8"),
         ("label,x\na,0,5", "line 2: 3 cells"),
         ('label,x\na,1\n"b,2\nc,3\n', "line 3: a double quote is never closed"),
         ("label,x,X\na,1,2", "columns 2 and 3 are both named"),
@@ -120,7 +119,7 @@ def test_a_bad_cell_is_named_by_its_line_and_column(read, method, cell):
         ("x" * (tables.MAX_LINE_LENGTH + 1), "line is over the limit"),
         ("x," * 90_000 + "\n" + "1\n" * 100_000, "far shorter than the header"),
     ],
-    ids=range(11),
+    ids=range(10),
 )
 def test_a_bad_file_gets_its_cause(read, content, cause):
     with pytest.raises(MedsysError, match=cause):

@@ -3,12 +3,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from medsys.contracts.importers import Annotation, Importer, Omission
+from medsys.data.text import read_text
+from medsys.data.workbooks import is_workbook
 from medsys_plugins.importers.boris_export import read_export
 from medsys_plugins.importers.boris_project import read_project
 
 
 class BorisImporter(Importer):
-    """BORIS projects, and their aggregated or tabular events as CSV or TSV."""
+    """BORIS projects, and their aggregated or tabular events as text or a workbook."""
 
     def recognises(self, head: str) -> bool:
         if head.lstrip().startswith("{"):
@@ -21,6 +23,5 @@ class BorisImporter(Importer):
         )
 
     def read(self, path: Path) -> Iterator[Annotation | Omission]:
-        with path.open(encoding="utf-8-sig") as file:
-            is_project = file.read(1000).lstrip().startswith("{")
+        is_project = not is_workbook(path) and read_text(path).lstrip().startswith("{")
         return read_project(path) if is_project else read_export(path)

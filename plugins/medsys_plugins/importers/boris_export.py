@@ -4,6 +4,7 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,16 @@ import numpy as np
 from medsys.contracts.importers import Annotation, Omission
 from medsys.data.cells import compose
 from medsys.data.tables import Table, read_table
+from medsys.data.text import open_text
 from medsys.errors import MedsysError
-from medsys_plugins.importers.boris_timeline import Clip, Keystroke, pair_up, place_on, playlist
+from medsys_plugins.importers.boris_timeline import (
+    Clip,
+    Keystroke,
+    omit,
+    pair_up,
+    place_on,
+    playlist,
+)
 
 _OFFSET, _LENGTHS = "time offset (s)", "media duration (s)"
 _FILES = ("media file name", "media file path", "media file")
@@ -50,7 +59,9 @@ def _read_tabular(table: Table) -> Iterator[Annotation | Omission]:
     actors = zip(table.optional("subject"), *modifiers, strict=True)
     strokes = list(map(Keystroke, times, places, table.texts("behavior"), actors, statuses))
     for clips, rows in _observations(table, times):
-        yield from (Omission(places[row], "it has no time") for row in rows if np.isnan(times[row]))
+        yield from (
+            omit(clips, places[row], "it has no time") for row in rows if np.isnan(times[row])
+        )
         yield from pair_up((strokes[row] for row in rows if not np.isnan(times[row])), clips)
 
 
@@ -79,19 +90,20 @@ def _observations(table: Table, times: np.ndarray) -> Iterator[tuple[list[Clip],
         if times[first] - offset_s > _A_DATE_S:
             raise _needs_project(table)
         if sources[first]:  # such as "player #1:a.mp4;b.mp4|player #2:c.mp4"
-            first_player = re.split(r"\|| player #", sources[first])[0]
-            names = re.sub(r"^player #1: ?", "", first_player).split(";")
+            players = re.split(r"(?:^|[| ])player #\d+: ?|\|", sources[first])
+            names, *others = [player.split(";") for player in players if player] or [[""]]
         else:
-            names = list(dict.fromkeys(files[row] for row in rows))
+            names, others = list(dict.fromkeys(files[row] for row in rows)), []
         texts = lengths[first].partition("|")[0].split(";")[: len(names) - 1]
         if len(texts) < len(names) - 1 or not all(re.fullmatch(r"\d+(\.\d*)?", t) for t in texts):
             raise _needs_project(table)
-        yield playlist(names, list(map(float, texts)), offset_s), rows
+        yield playlist(names, list(map(float, texts)), offset_s, tuple(chain(*others))), rows
 
 
 def _offsets_above(table: Table) -> np.ndarray:
     """Return the time offset that older versions write above the header, if at all."""
-    text = table.path.read_text(encoding="utf-8-sig")
+    with open_text(table.path, is_wanted=lambda sheet: "behavior" in sheet.lower()) as file:
+        text = file.read()
     if len(re.findall(r"^\W?Player #1\b", text, re.MULTILINE)) > 1:
         raise _needs_project(table)
     stated = re.search(r'^"?Time offset \(s\)"?[,;\t]"?(-?\d+(?:[.,]\d+)?)', text, re.MULTILINE)

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, Field, FiniteFloat
 
-from medsys.contracts.importers import Annotation, Omission
-from medsys_plugins.importers.boris_timeline import Clip, Keystroke, pair_up, playlist
+from medsys.contracts.importers import Annotation, Omission, Recording
+from medsys_plugins.importers.boris_timeline import Clip, Keystroke, omit, pair_up, playlist
 from medsys_plugins.importers.documents import read_json
 
 
@@ -42,10 +42,13 @@ class _Observation(BaseModel):
     def clips(self) -> list[Clip]:
         """Lay out the first player's files; raise KeyError with one whose time is unknown."""
         names, lengths = self.file.get("1", []), self.media_info.length
+        others = tuple(n for player, files in self.file.items() if player != "1" for n in files)
         if self.media_creation_date_as_offset:
             starts = {n: self.media_info.media_creation_time[n] + self.offset_s for n in names}
-            return [Clip(name, starts[name], starts[name] + lengths[name]) for name in names]
-        return playlist(names, [lengths[n] for n in names[:-1]], self.offset_s) if names else []
+            return [Clip(n, starts[n], starts[n] + lengths[n], others) for n in names]
+        if not names:
+            return []
+        return playlist(names, [lengths[n] for n in names[:-1]], self.offset_s, others)
 
 
 class _Project(BaseModel):
@@ -67,7 +70,9 @@ def read_project(path: Path) -> Iterator[Annotation | Omission]:
         try:
             clips = observation.clips()
         except KeyError as file:
-            yield Omission(place, f"the project does not record when {file} starts or ends")
+            cause = f"the project does not record when {file} starts or ends"
+            names = (name for files in observation.file.values() for name in files)
+            yield Omission(place, cause, tuple(map(Recording, names)))
             continue
         keystrokes = []
         for time_s, subject, code, modifiers in observation.events:
@@ -75,5 +80,5 @@ def read_project(path: Path) -> Iterator[Annotation | Omission]:
             if code in statuses:
                 keystrokes.append(Keystroke(time_s, at, code, (subject, modifiers), statuses[code]))
             else:
-                yield Omission(at, f"{code!r} is not in the ethogram")
+                yield omit(clips, at, f"{code!r} is not in the ethogram")
         yield from pair_up(keystrokes, clips)

@@ -13,6 +13,7 @@ class Clip(NamedTuple):
     name: str
     start_s: float
     end_s: float
+    companions: tuple[str, ...] = ()  # the files in the other players
 
 
 class Keystroke(NamedTuple):
@@ -23,10 +24,19 @@ class Keystroke(NamedTuple):
     status: str  # START, STOP, POINT, or TOGGLE where the file does not say which end it is
 
 
-def playlist(names: Sequence[str], lengths_s: Sequence[float], offset_s: float) -> list[Clip]:
+def playlist(
+    names: Sequence[str], lengths_s: Sequence[float], offset_s: float, companions: tuple[str, ...]
+) -> list[Clip]:
     """Lay files end to end. The last one's length is not needed."""
     starts = list(accumulate(lengths_s[: len(names) - 1], initial=offset_s))
-    return [Clip(*clip) for clip in zip(names, starts, [*starts[1:], math.inf], strict=True)]
+    clips = zip(names, starts, [*starts[1:], math.inf], strict=True)
+    return [Clip(*clip, companions) for clip in clips]
+
+
+def omit(clips: list[Clip], place: str, cause: str) -> Omission:
+    """Leave out an event that may be in any of the observation's files."""
+    names = (name for clip in clips for name in (clip.name, *clip.companions))
+    return Omission(place, cause, tuple(map(Recording, names)))
 
 
 def place_on(
@@ -40,9 +50,10 @@ def place_on(
     ]
     for clip in touched:
         times_s = max(start_s, clip.start_s), min(end_s, clip.end_s)
-        yield Annotation(place, (Recording(clip.name, -clip.start_s),), behaviour, times_s)
+        recordings = (Recording(clip.name, -clip.start_s),)
+        yield Annotation(place, recordings, behaviour, times_s, companions=clip.companions)
     if not touched:
-        yield Omission(place, "it has no time within the observation's media")
+        yield omit(clips, place, "it has no time within the observation's media")
 
 
 def pair_up(keystrokes: Iterable[Keystroke], clips: list[Clip]) -> Iterator[Annotation | Omission]:
@@ -57,13 +68,13 @@ def pair_up(keystrokes: Iterable[Keystroke], clips: list[Clip]) -> Iterator[Anno
         if start and stroke.status != "START":
             yield from place_on(clips, start.place, start.behaviour, start.time_s, stroke.time_s)
         elif stroke.status == "STOP":
-            yield Omission(stroke.place, f"the state {stroke.behaviour!r} never starts")
+            yield omit(clips, stroke.place, f"the state {stroke.behaviour!r} never starts")
         else:
             running[key] = stroke
             if start:
-                yield _never_stops(start)
-    yield from map(_never_stops, running.values())
+                yield _never_stops(start, clips)
+    yield from (_never_stops(start, clips) for start in running.values())
 
 
-def _never_stops(start: Keystroke) -> Omission:
-    return Omission(start.place, f"the state {start.behaviour!r} never stops")
+def _never_stops(start: Keystroke, clips: list[Clip]) -> Omission:
+    return omit(clips, start.place, f"the state {start.behaviour!r} never stops")

@@ -5,13 +5,12 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Literal
 from urllib.parse import unquote
-from xml.etree.ElementTree import Element, ParseError
-
-from defusedxml import DefusedXmlException, ElementTree
+from xml.etree.ElementTree import Element
 
 from medsys.contracts.importers import Annotation, Importer, Omission, Recording
+from medsys.data.media_names import named_after
 from medsys.errors import MedsysError
-from medsys_plugins.importers.sidecars import named_after
+from medsys_plugins.importers.documents import read_xml
 
 Spans = dict[str, tuple[float, float]]
 
@@ -27,25 +26,24 @@ class ElanImporter(Importer):
         return head.lstrip().startswith("<") and "ANNOTATION_DOCUMENT" in head
 
     def read(self, path: Path) -> Iterator[Annotation | Omission]:
+        root = read_xml(path, "ANNOTATION_DOCUMENT", "a valid ELAN file")
         try:
-            root = ElementTree.parse(path).getroot()
-            if root.tag != "ANNOTATION_DOCUMENT":
-                raise ValueError(f"its root is {root.tag}")
             tiers = {tier.attrib["TIER_ID"]: tier for tier in root.findall("TIER")}
             spans, recordings = _spans(root, tiers), _recordings(root) or named_after(path)
-        except DefusedXmlException:
-            raise MedsysError(f"{path}: it declares XML entities, which ELAN never does") from None
         except CycleError:
             raise MedsysError(
                 f"{path}: its tiers or annotations refer to each other in a loop"
             ) from None
         except KeyError as error:
             raise MedsysError(f"{path}: not a valid ELAN file: {error} is missing") from None
-        except (ParseError, ValueError, LookupError) as error:
+        except (ValueError, LookupError) as error:
             raise MedsysError(f"{path}: not a valid ELAN file: {error}") from None
 
         parents = {tier.get("PARENT_REF") for tier in tiers.values()}
-        for name in self._chosen(path, list(tiers)):
+        chosen = self._chosen(path, list(tiers))
+        if all(tiers[name].find("ANNOTATION") is None for name in chosen):
+            yield Annotation("its tiers", recordings, None)
+        for name in chosen:
             values = {
                 element.get("ANNOTATION_ID"): element.findtext("ANNOTATION_VALUE", "").strip()
                 for element in tiers[name].iterfind("ANNOTATION/*")
@@ -59,7 +57,7 @@ class ElanImporter(Importer):
                 if key in spans:
                     yield Annotation(place, recordings, name if by_tier else value, spans[key])
                 else:
-                    yield Omission(place, "it is not aligned to any time")
+                    yield Omission(place, "it is not aligned to any time", recordings)
 
     def _chosen(self, path: Path, names: list[str]) -> list[str]:
         if self.tiers is None:

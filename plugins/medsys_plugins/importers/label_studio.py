@@ -1,15 +1,26 @@
+import base64
 import logging
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Self
 from urllib.parse import unquote
 
-from pydantic import BaseModel, BeforeValidator, Field, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
 from medsys.contracts.importers import Annotation, Importer, Omission, Recording
 from medsys.contracts.parameters import Positive
+from medsys.data.columns import squeeze
 from medsys.data.folders import MEDIA_SUFFIXES
 from medsys.errors import MedsysError
 from medsys_plugins.importers.documents import read_json
@@ -32,6 +43,11 @@ class _Value(BaseModel):
     timelinelabels: list[str] = []
     rectanglelabels: list[str] = []
     polygonlabels: list[str] = []
+    ellipselabels: list[str] = []
+    keypointlabels: list[str] = []
+    brushlabels: list[str] = []
+    bitmasklabels: list[str] = []
+    vectorlabels: list[str] = []
     choices: list[str] = []
     taxonomy: list[Annotated[list[str], Field(min_length=1)]] = []
     text: Any = None
@@ -43,7 +59,10 @@ class _Value(BaseModel):
         return self
 
     def region_labels(self) -> list[str]:
-        return self.labels + self.timelinelabels + self.rectanglelabels + self.polygonlabels
+        return [label for kind in _REGION_KINDS for label in getattr(self, kind)]
+
+
+_REGION_KINDS = [name for name in _Value.model_fields if name.endswith("labels")]
 
 
 class _Result(BaseModel):
@@ -91,17 +110,21 @@ class LabelStudioImporter(Importer):
             *others, chosen = sorted(submitted, key=lambda s: (s.ground_truth, s.updated_at or ""))
             if others and not chosen.ground_truth:
                 notices.add("where a task has several annotations, the latest is used")
-            if not self.frame_rate and any(result.value.ranges for result in chosen.result):
+            place, rate = f"task {task.id or number}", self.frame_rate
+            has_frames = any(result.value.ranges for result in chosen.result)
+            if has_frames and not (rate := rate or _stated_frame_rate(path, place, task)):
                 notices.add(
                     f"the export has no frame rate, so Label Studio's {_DEFAULT_FRAME_RATE} is "
                     "used; if the Video tag sets frameRate, give it with --set frame_rate=N"
                 )
-            yield from self._read_results(path, f"task {task.id or number}", task, chosen.result)
+            yield from self._read_results(
+                path, place, task, chosen.result, rate or _DEFAULT_FRAME_RATE
+            )
         for notice in sorted(notices):
             log.warning("%s: %s", path, notice)
 
     def _read_results(
-        self, path: Path, place: str, task: _Task, results: list[_Result]
+        self, path: Path, place: str, task: _Task, results: list[_Result], rate: float
     ) -> Iterator[Annotation | Omission]:
         names = {key: _file_name(url) for key, url in task.data.items() if isinstance(url, str)}
         media = {
@@ -114,18 +137,18 @@ class LabelStudioImporter(Importer):
             yield from (Annotation(place, _recordings(name), None) for name in media.values())
         results = [result for result in results if self.control in (None, result.from_name)]
         labelled = {result.id for result in results if result.value.region_labels()} - {None}
-        rate = self.frame_rate or _DEFAULT_FRAME_RATE
+        every_file = tuple(chain(*map(_recordings, media.values())))
         for result in results:
             value = result.value
             if result.type == "videorectangle":
-                yield Omission(place, "tracked boxes are not read")
+                yield Omission(place, "tracked boxes are not read", every_file)
                 continue
             if isinstance(value.text, str):  # a span of a transcript, counted in characters
                 continue
             labels = value.region_labels()
             if not labels and result.id not in labelled:  # else these only describe a region
                 labels = value.choices + [branch[-1] for branch in value.taxonomy]
-                labels = labels or ([""] if result.type in ("labels", "timelinelabels") else [])
+                labels = labels or ([""] if result.type in _REGION_KINDS else [])
             if labels and result.to_name not in media and len(set(media.values())) > 1:
                 raise MedsysError(f"{path}, {place}: its labels could be on {' or '.join(media)}")
             recordings = _recordings(media.get(result.to_name) or next(iter(media.values())))
@@ -139,10 +162,30 @@ class LabelStudioImporter(Importer):
                 yield from (Annotation(place, recordings, label, span) for span in spans)
 
 
+def _stated_frame_rate(path: Path, place: str, task: _Task) -> float | None:
+    """Return the field of a task's data that a Video tag reads with frameRate="$fps"."""
+    for key, rate in task.data.items():
+        if squeeze(key) in ("fps", "framerate"):
+            try:
+                return TypeAdapter(Positive).validate_python(rate)
+            except ValidationError:
+                raise MedsysError(f"{path}, {place}: {key} of {rate!r} is no frame rate") from None
+    return None
+
+
 def _file_name(url: str) -> str:
     """Return the path within a link to an upload, to local storage or to a bucket."""
-    local = re.search(r"/local-files/?\?d=([^&]*)", url)
-    return unquote(local[1] if local else url.partition("?")[0])
+    if not (link := re.search(r"[?&](d|filepath|fileuri)=([^&]*)", url)) or _is_media(url):
+        return unquote(url.partition("?")[0])
+    name = unquote(link[2])
+    if link[1] == "fileuri":
+        with suppress(ValueError):  # it is the bucket's address, usually in base64
+            return name if _is_media(name) else base64.urlsafe_b64decode(name + "==").decode()
+    return name
+
+
+def _is_media(url: str) -> bool:
+    return PurePosixPath(url.partition("?")[0]).suffix.lower() in MEDIA_SUFFIXES
 
 
 def _recordings(name: str) -> tuple[Recording, ...]:

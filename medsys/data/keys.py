@@ -1,9 +1,6 @@
-"""Which items and events the rows of a table are about, and what its labels say of them."""
+"""Which items and events the rows of a table are about."""
 
-import logging
-import re
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice
@@ -11,7 +8,6 @@ from typing import Self
 
 import numpy as np
 
-from medsys.contracts.truth import BACKGROUND, UNKNOWN
 from medsys.data import cells
 from medsys.data.tables import Table
 from medsys.errors import MedsysError
@@ -19,11 +15,8 @@ from medsys.errors import MedsysError
 ONLY_EVENT = "event"
 """The event's name in a table that names none."""
 
-_MINUS_ONE = ("-1", "-1.0", "-1,0")
 _ALWAYS_AFFORDABLE = 20_000_000
 _MOST_PAIRS_PER_ROW = 100
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -38,6 +31,10 @@ class Keys:
         seen: dict[str, int] = {}
         places = np.array([seen.setdefault(text, len(seen)) for text in texts], int)
         return cls(list(seen), places)
+
+    @classmethod
+    def same(cls, name: str, count: int) -> Self:
+        return cls([name], np.zeros(count, int))
 
     @classmethod
     def read(cls, table: Table, column: str | int) -> Self:
@@ -68,10 +65,11 @@ def number_rows(table: Table) -> Keys:
     return Keys([str(number) for number in range(1, len(table) + 1)], np.arange(len(table)))
 
 
-def read_events(table: Table, items: Keys, only: str = ONLY_EVENT) -> Keys:
-    if not table.has("event"):
-        return Keys([only], np.zeros(len(table), int))
-    return merge_cases(Keys.read(table, "event"), items)
+def read_events(table: Table, items: Keys, column: str | None = "event") -> Keys:
+    """Return each row's event in `column`, or ONLY_EVENT if the table has no such column."""
+    if not (column and table.has(column)):
+        return Keys.same(ONLY_EVENT, len(table))
+    return merge_cases(Keys.read(table, column), items)
 
 
 def merge_cases(typed: Keys, partners: Keys) -> Keys:
@@ -90,7 +88,8 @@ def check_pairs(table: Table, column: str | int, items: Keys, events: Keys) -> N
     """Refuse a repeated item and event, and rows too scattered for an (items, events) array."""
     if repeat := _first_repeat(items, events):
         first, row = repeat
-        event = f" with event {events.names[events.places[row]]!r}" if table.has("event") else ""
+        name = events.names[events.places[row]]
+        event = "" if name == ONLY_EVENT else f" with event {name!r}"
         cause = f"{items.names[items.places[row]]!r}{event} is also on line {table.lines[first]}"
         raise table.error(row, column, cause)
     check_density(table, len(items.names), len(events.names))
@@ -124,66 +123,6 @@ def find_names(names: Iterable[str], among: Sequence[str]) -> list[int]:
 def list_some(names: Iterable[str], most: int = 5) -> str:
     shown = [repr(name) for name in islice(names, most + 1)]
     return ", ".join(shown[:most] + ["..."] * (len(shown) > most)) or "none"
-
-
-def is_flag(text: str) -> bool:
-    with suppress(ValueError):
-        cells.parse_flag(text)
-        return True
-    return text in ("", *_MINUS_ONE)
-
-
-def read_flag_labels(table: Table, column: str) -> np.ndarray:
-    """Return each row's 1 or 0, or UNKNOWN where it is empty. Beside 1 alone, -1 is 0."""
-    minus_one = 2
-
-    def parse(text: str) -> int:
-        if text in _MINUS_ONE:
-            return minus_one
-        return cells.parse_flag(text) if text else UNKNOWN
-
-    labels = table.parsed(column, parse, np.int8)
-    if (labels == minus_one).any() and (labels == 0).any():
-        cause = "-1 beside 0 and 1 is unclear; use 0 for no, and an empty cell for unknown"
-        raise table.error(int(np.argmax(labels == minus_one)), column, cause)
-    if len(empty := np.flatnonzero(labels == UNKNOWN)):
-        log.warning(
-            "%s: %d rows with no label are left out, the first on line %d",
-            table.path, len(empty), table.lines[empty[0]],
-        )  # fmt: skip
-    return np.where(labels == minus_one, 0, labels)
-
-
-def read_named_labels(table: Table, column: str, events: Sequence[str]) -> np.ndarray:
-    """Return truth (rows, events) from labels that name an event, several ("a;b") or none."""
-    labels = Keys.of(table.texts(column))
-    check_density(table, len(table), len(events))
-    parts = [
-        (row, part.strip())
-        for row, (label, place) in enumerate(
-            zip(labels.names, find_names(labels.names, events), strict=True)
-        )
-        for part in ([label] if place >= 0 else re.split("[;|]", label))
-    ]
-    truth = np.zeros((len(labels.names), len(events)), np.int8)
-    strangers: dict[str, None] = {}
-    bare_events = {_bare(event): event for event in events}
-    for (row, name), place in zip(parts, find_names((p for _, p in parts), events), strict=True):
-        if place >= 0:
-            truth[row, place] = 1
-        elif name.lower() not in ("", BACKGROUND):
-            if meant := bare_events.get(_bare(name)):
-                cause = f"{name!r} is not an event; did you mean {meant!r}?"
-                raise table.error(labels.first_rows()[row], column, cause)
-            strangers[name] = None
-    if strangers:
-        shown = list_some(strangers)
-        log.warning("%s: labels with no scores count as background: %s", table.path, shown)
-    return truth[labels.places]
-
-
-def _bare(name: str) -> str:
-    return cells.fold_name(name).rstrip(".,:!?")
 
 
 def _first_repeat(items: Keys, events: Keys) -> tuple[int, int] | None:

@@ -115,7 +115,7 @@ class Placer:
         )
         if times_s is None:
             return Row(file, event, (), low_hz, high_hz)
-        start_s, end_s = (float(time_s) + shift_s for time_s in times_s)
+        start_s, end_s = (float(time_s + shift_s) for time_s in times_s)
         if not -math.inf < start_s <= end_s < math.inf:
             cause = f"an interval cannot run from {start_s} to {end_s} s"
             raise MedsysError(f"{source}, {annotation.place}: {cause}")

@@ -68,9 +68,9 @@ def _find_codec(content: bytes, path: Path) -> str:
     fitting = from_bytes(content, cp_isolation=list(_CODECS), threshold=math.inf)
     match = min(fitting, key=lambda match: list(_CODECS).index(match.encoding), default=None)
     if match is None or "\0" in str(match):
+        cause = "it holds NUL characters" if match else "it is not UTF-8, UTF-16 or Windows-1252"
         raise MedsysError(
-            f"{path}: not text in UTF-8, UTF-16 or Windows-1252; "
-            'save it as UTF-8 ("CSV UTF-8" in a spreadsheet)'
+            f'{path}: not text, as {cause}; save it as UTF-8 ("CSV UTF-8" in a spreadsheet)'
         )
     return _CODECS[match.encoding]
 

@@ -4,6 +4,7 @@ The long form has a row per item and event, and a column per detector. The wide 
 item, and a `detector:event` column per pair.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ from medsys.data.tables import read_table, write_table
 from medsys.errors import MedsysError
 
 _FIXED_COLUMNS = ("event", "group", "split", "fold")
+_NUMBER = re.compile(r"\W*\d[\d\W]*(e\W?\d+)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,8 @@ class ScoreTable:
         self.items = Keys.read(table, id_name) if self.id_column else keys.number_rows(table)
         self.row_events: Keys | None = None
         if self._is_wide(names, detectors):
+            places = self._without_notes(places)
+            names = [table.columns[place] for place in places]
             column_detectors, column_events = self._split_names(names)
             self.events, self._event_places = self._arrange("event", column_events, events)
         else:
@@ -143,17 +147,21 @@ class ScoreTable:
         if self.table.has("event") or not paired:
             return False
         if detectors:
-            wide = max(keys.find_names(paired, detectors)) < 0
-        else:
-            typed = set(self.table.texts(self.label))
-            named = {name.split(":", 1)[1].strip() for name in paired}
-            wide = bool(typed & named) or not are_flags(typed)
-        if wide and (odd := next((name for name in names if ":" not in name), None)):
-            raise MedsysError(
-                f"{self.table.path}: column {odd!r} is not named detector:event like the others; "
-                "rename it, or leave it out with --ignore"
-            )
-        return wide
+            return max(keys.find_names(paired, detectors)) < 0
+        typed = set(self.table.texts(self.label))
+        named = {name.split(":", 1)[1].strip() for name in paired}
+        return bool(typed & named) or not are_flags(typed)
+
+    def _without_notes(self, places: list[int]) -> list[int]:
+        """Keep the wide form's `detector:event` columns. Any other may hold only words."""
+        names = self.table.columns
+        for place in places:
+            if ":" not in names[place] and any(map(_NUMBER.fullmatch, self.table.texts(place))):
+                raise MedsysError(
+                    f"{self.table.path}: column {names[place]!r} is not named detector:event like "
+                    "the others; rename it, or leave it out with --ignore"
+                )
+        return [place for place in places if ":" in names[place]]
 
     def _split_names(self, names: list[str]) -> tuple[Keys, Keys]:
         """Return each wide column's detector, and its event as the labels spell it."""

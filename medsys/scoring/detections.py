@@ -175,8 +175,9 @@ def _find_events(table: Table, label: str | None) -> str | None:
     column = find_column(table, EVENT)
     if column is None or column == EVENT.name:
         return column
-    is_truth = fold_name(column) == fold_name(label or "")
-    return None if is_truth or (len(table) and are_flags(table.texts(column))) else column
+    texts = table.texts(column)
+    is_truth = fold_name(column) == fold_name(label or "") or (any(texts) and are_flags(texts))
+    return None if is_truth else column
 
 
 def _read_scores(table: Table, times: Times | None) -> np.ndarray:

@@ -55,6 +55,7 @@ def keep_logging(monkeypatch):
         LONG,
         WIDE,
         WIDE.replace("a:y,b:y", "a:Y,B:y"),
+        WIDE.replace("\n", ",\n").replace("b:y,", "b:y,remarks").replace("1,\n", "1,see take 2\n"),
         WIDE + "Total,,3,3,5,7\n",
         LONG.replace(",0,0,", ",no,0,").replace("2,x", "2,X"),
         "".join(f"{i or ''},{line}\n" for i, line in enumerate(LONG.split())),

@@ -156,6 +156,10 @@ def test_what_is_left_out_is_reported(name, old, new, cause, edited, media):
     assert cause in message
 
 
+def test_an_exported_state_pairs_up_whatever_its_capitals(edited, read):
+    assert read(edited("tabular.csv", "ann,groom,,STOP", "Ann,Groom,,STOP")) == PEN
+
+
 def test_a_state_pairs_up_however_its_accents_are_stored(samples, write, read):
     text = (samples / "tabular.csv").read_text().replace("groom", "e\u0301", 1)
     text = text.replace("pen,", "ce\u0301,", 1).replace("pen,", "cé,")

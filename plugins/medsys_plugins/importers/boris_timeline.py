@@ -6,7 +6,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from medsys.contracts.importers import Annotation, Omission, Recording
-from medsys.data.cells import compose
+from medsys.data.cells import compose, fold_name
 
 
 class Clip(NamedTuple):
@@ -60,7 +60,9 @@ def pair_up(keystrokes: Iterable[Keystroke], clips: list[Clip]) -> Iterator[Anno
     """Yield one observation's points, and its states from start to stop."""
     running: dict[tuple[str, ...], Keystroke] = {}
     for stroke in sorted(keystrokes, key=lambda stroke: stroke.time_s):
-        key = tuple(map(compose, (stroke.behaviour, *stroke.actor)))
+        # A spreadsheet may have changed an export's capitals. A project's are as BORIS wrote them.
+        spell = compose if stroke.status == "TOGGLE" else fold_name
+        key = tuple(map(spell, (stroke.behaviour, *stroke.actor)))
         if stroke.status == "POINT":
             yield from place_on(clips, stroke.place, stroke.behaviour, stroke.time_s, stroke.time_s)
             continue

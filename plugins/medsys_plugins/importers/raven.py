@@ -3,6 +3,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -39,7 +40,7 @@ class RavenImporter(Importer):
 
     def recognises(self, head: str) -> bool:
         pattern = r'(^|[\t,;|])[ "]*begin[ _.]?time([ _.]*\(?s[.)]?)?[ "]*([\t,;|]|$)'
-        return bool(re.search(pattern, head, re.IGNORECASE | re.MULTILINE))
+        return bool(re.search(pattern, normalize("NFKC", head), re.IGNORECASE | re.MULTILINE))
 
     def read(self, path: Path) -> Iterator[Annotation]:
         table = read_table(path, known=_is_known)

@@ -64,8 +64,10 @@ def _find_codec(content: bytes, path: Path) -> str:
     from charset_normalizer import from_bytes
 
     # Its ranking is made for prose, and takes the UTF-8 of "5 °C" for Windows-1252. So it is asked
-    # for every encoding that fits, however odd the text.
-    fitting = from_bytes(content, cp_isolation=list(_CODECS), threshold=math.inf)
+    # for every encoding that fits, however odd the text and whatever encoding it speaks of.
+    fitting = from_bytes(
+        content, cp_isolation=list(_CODECS), threshold=math.inf, preemptive_behaviour=False
+    )
     match = min(fitting, key=lambda match: list(_CODECS).index(match.encoding), default=None)
     if match is None or "\0" in str(match):
         cause = "it holds NUL characters" if match else "it is not UTF-8, UTF-16 or Windows-1252"

@@ -5,13 +5,18 @@ import io
 import re
 from datetime import datetime, time, timedelta
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from medsys.data.cells import HOURS_OR_MINUTES
 from medsys.errors import MedsysError
 
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet
+
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 MAX_CELLS = 20_000_000
+
+_Range = tuple[tuple[int, int], tuple[int, int]]  # the first and last cell's row and column
 
 _SECOND, _MINUTE = timedelta(seconds=1), timedelta(minutes=1)
 _BREAKS = re.compile(r"[\r\n\0]+")
@@ -26,30 +31,29 @@ def read_sheets(path: Path) -> dict[str, str]:
     from python_calamine import CalamineError, SheetTypeEnum, SheetVisibleEnum, load_workbook
 
     has_merges = path.suffix.lower() != ".ods"  # calamine does not read those of ODS
+    texts = {}
     try:
         with load_workbook(path) as workbook:
-            sheets = [
-                workbook.get_sheet_by_name(sheet.name, load_merged_cells=has_merges)
-                for sheet in workbook.sheets_metadata
-                if sheet.typ == SheetTypeEnum.WorkSheet
-                and sheet.visible == SheetVisibleEnum.Visible
-            ]
-    except (CalamineError, OSError) as error:
+            for tab in workbook.sheets_metadata:
+                if tab.typ == SheetTypeEnum.WorkSheet and tab.visible == SheetVisibleEnum.Visible:
+                    sheet = workbook.get_sheet_by_name(tab.name, load_merged_cells=has_merges)
+                    merges = sheet.merged_cell_ranges if has_merges else []
+                    texts[tab.name] = _as_text(_read_rows(sheet, merges, path))
+    except (CalamineError, OSError, OverflowError) as error:
         raise MedsysError(f"{path}: cannot be read as a workbook: {error}") from None
-    texts = {}
-    for sheet in sheets:
-        if sheet.start is None or sheet.end is None:
-            continue
-        if (sheet.end[0] + 1) * (sheet.end[1] + 1) > MAX_CELLS:
-            raise MedsysError(
-                f"{path}: sheet {sheet.name!r} is over the limit of {MAX_CELLS:,} cells"
-            )
-        rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-        for (top, left), (bottom, _) in sheet.merged_cell_ranges if has_merges else []:
-            for row in rows[top + 1 : bottom + 1] if left < len(rows[0]) else []:
-                row[left] = rows[top][left]  # a cell merged downwards speaks for each row
-        texts[sheet.name] = _as_text([row[sheet.start[1] :] for row in rows])
-    return texts
+    return {name: text for name, text in texts.items() if text}
+
+
+def _read_rows(sheet: "CalamineSheet", merges: list[_Range], path: Path) -> list[list[Any]]:
+    if sheet.start is None or sheet.end is None:
+        return []
+    if (sheet.end[0] + 1) * (sheet.end[1] + 1) > MAX_CELLS:
+        raise MedsysError(f"{path}: sheet {sheet.name!r} is over the limit of {MAX_CELLS:,} cells")
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    for (top, left), (bottom, _) in merges:
+        for row in rows[top + 1 : bottom + 1] if left <= sheet.end[1] else []:
+            row[left] = rows[top][left]  # a cell merged downwards speaks for each of its rows
+    return [row[sheet.start[1] :] for row in rows]
 
 
 def _as_text(rows: list[list[Any]]) -> str:

@@ -115,12 +115,7 @@ def _join(
     named = (name for name in (id, "path", "id") if name and table.has(name))
     key = next(named, None) or require_column(table, PATH)
     event_column = _find_events(table, label)
-    times = read_times(table, table.texts(key))
-    if times and event_column:  # a DCASE list names a file with no event by an empty row
-        is_named = np.array(list(map(bool, table.texts(event_column))), bool)
-        if not (kept := is_named | ~np.isnan(times.starts_s) | ~np.isnan(times.ends_s)).all():
-            table = table.select(kept)
-            times = replace(times, starts_s=times.starts_s[kept], ends_s=times.ends_s[kept])
+    table, times = _read_intervals(table, key, event_column)
     items = Keys.read(table, key)
     events = keys.read_events(table, items, event_column)
     scores = _read_scores(table, times)
@@ -178,6 +173,22 @@ def _find_events(table: Table, label: str | None) -> str | None:
     texts = table.texts(column)
     is_truth = fold_name(column) == fold_name(label or "") or (any(texts) and are_flags(texts))
     return None if is_truth else column
+
+
+def _read_intervals(table: Table, key: str, event: str | None) -> tuple[Table, Times | None]:
+    """Return the rows that are detections, and their times if they have any."""
+    if not (times := read_times(table, table.texts(key))):
+        return table, None
+    is_timed = ~(np.isnan(times.starts_s) & np.isnan(times.ends_s))
+    # A DCASE list names a file with no event by a row that is otherwise empty.
+    kept = is_timed | (np.array(table.texts(event), object) != "" if event else True)
+    if kept.any() and not is_timed.any():
+        return table, None
+    if kept.all():
+        return table, times
+    return table.select(kept), replace(
+        times, starts_s=times.starts_s[kept], ends_s=times.ends_s[kept]
+    )
 
 
 def _read_scores(table: Table, times: Times | None) -> np.ndarray:

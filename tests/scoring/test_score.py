@@ -172,6 +172,13 @@ def test_a_lone_time_is_refused_in_either_table(saved):
         score_detections(detections(saved), truth)
 
 
+def test_empty_times_leave_detections_about_whole_files(saved):
+    header, *rows = detections(saved).read_text().split("\n")
+    truth = saved("truth.csv", "path,label,start,end", *INTERVALS)
+    found = saved("other.csv", f"{header},time,start,end", *(f"{row},7,," for row in rows))
+    assert score_detections(found, truth) == score_detections(detections(saved), truth)
+
+
 def test_a_table_that_is_its_own_truth_has_one_event(saved):
     both = saved("both.csv", "id,label,score,onset", "a,1,2,", "b,0,1,", "c,0,3,")
     assert score_detections(both, both)["events"]["event"]["auc"] == 0.5

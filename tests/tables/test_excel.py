@@ -28,6 +28,12 @@ def test_text_is_read_as_typed_however_little_it_is_like_prose(
     assert read_text(tmp_path / "a.txt") == text
 
 
+def test_a_file_saved_again_is_not_read_by_the_encoding_that_it_declares(tmp_path):
+    text = '<?xml version="1.0" encoding="windows-1252"?><a>©</a>'
+    (tmp_path / "a.xml").write_text(text, "utf-8")
+    assert read_text(tmp_path / "a.xml") == text
+
+
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [

@@ -381,3 +381,16 @@ def test_cvat_tags_on_frames_take_the_videos_own_times(step, write, media):
     shapes, late = imported.skipped
     assert "image 10: left out: of a video, only the tags" in shapes
     assert "frame 40: left out: it lies past the 12 frames of cam1.mp4" in late
+
+
+def test_a_cvat_project_gives_each_tag_to_its_own_video(write, media, read):
+    tasks = images = ""
+    for n in (1, 2):
+        write_media(media / f"cam{n}.mp4", video="libx264", times_s=[0, 0.1, 0.2, 0.3])
+        tasks += f"<task><id>{n}</id><source>cam{n}.mp4</source></task>"
+        for frame in (n - 1, n):
+            name = f'id="{4 * (n - 1) + frame}" name="frame_{frame:06}" task_id="{n}"'
+            images += f'<image {name}><tag label="run"/></image>'
+    meta = f"<meta><project><tasks>{tasks}</tasks></project></meta>"
+    rows = read(write("annotations.xml", f"<annotations>{meta}{images}</annotations>"))
+    assert rows == [("cam1.mp4", "run", 0, 0.2), ("cam2.mp4", "run", 0.1, 0.3)]

@@ -15,11 +15,12 @@ from medsys.data.folders import find_media
 from medsys.errors import MediaError, MedsysError
 from medsys.execution.run import Run
 from medsys.execution.watchdog import watchdog
+from medsys.media.notes import log_notes
 from medsys.storage.cache import Cache, cache_key
 
 MediaPaths = str | Path | Iterable[str | Path]
 
-READER_VERSION = 1
+READER_VERSION = 2
 """Rises when decoding changes, which outdates the cache."""
 
 _SHORTEST_STRETCH_S, _LONG_STRETCH_S = 20, 70
@@ -38,6 +39,7 @@ class Source:
     sample_rate_hz: int = 0
     run_up_s: float = math.inf  # how much is read in vain before a stretch
     stamp: str = ""  # the size and the time of the last change when it was hashed
+    note: str = ""  # how its times were settled, if the file does not state them plainly
 
     def has_changed(self) -> bool:
         return self.stamp not in ("", _stamp(self.location))
@@ -77,7 +79,9 @@ def identify(run: Run, paths: Iterable[Path], *, opening: bool = True) -> dict[P
             run.report(path, str(found), skipped=True)
         else:
             facts[path] = found
-    return {path: Source(path, path.absolute(), *own) for path, own in facts.items() if own}
+    sources = {path: Source(path, path.absolute(), *own) for path, own in facts.items() if own}
+    log_notes({path: source.note for path, source in sources.items()})
+    return sources
 
 
 def open_media(run: Run, media: MediaPaths, *, opening: bool = True) -> list[Source]:
@@ -121,10 +125,11 @@ def _inspect(cache: Cache, location: Path) -> Sequence:
     with watchdog.watching(), Media(location, header_only=True) as media:
         long = (media.declared_s or 0) >= 2 * _SHORTEST_STRETCH_S
         run_up_s = media.measure_run_up_s(watchdog.feed) if long else math.inf
-        header = (media.declared_s, media.has_picture, media.sample_rate_hz, run_up_s)
+        rate_hz = media.measure_sample_rate_hz(watchdog.feed)
+        header = (media.declared_s, media.has_picture, rate_hz, run_up_s)
     try:
         with location.open("rb") as file:
-            facts = (hashlib.file_digest(file, "sha256").hexdigest(), *header, stamp)
+            facts = (hashlib.file_digest(file, "sha256").hexdigest(), *header, stamp, media.note)
     except OSError as error:
         raise MediaError(str(error)) from error
     if key and key == _status_key(location):

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterator
+from itertools import groupby
 
 import numpy as np
 
 from medsys.contracts.features import CHUNK_S, FrameNeed, Frames, Sound, SoundNeed
+from medsys.media.mixing import mix_down
 
 # Containers round timestamps; a frame this close before a period's start belongs to it.
 ROUNDING_S = 0.002
@@ -49,9 +51,9 @@ class FrameChunker:
 
 
 class SoundChunker:
-    """Takes mono samples at the file's rate and gives the chunks that start in [start_s, end_s).
+    """Takes channels at the file's rate and gives the mono chunks that start in [start_s, end_s).
 
-    Each chunk is resampled by itself, so it is the same wherever decoding began.
+    Each chunk is mixed and resampled by itself, so it is the same wherever decoding began.
     """
 
     def __init__(self, need: SoundNeed, start_s: float, end_s: float) -> None:
@@ -59,10 +61,10 @@ class SoundChunker:
         self._start_s = start_s
         self._end_s = end_s
         self._reach_s = need.context_s + _RESAMPLER_REACH_S
-        self._pieces: list[np.ndarray] = []
+        self._pieces: list[np.ndarray] = []  # each (channels, samples); a gap has no channel
         self._rate_hz = self._first = self._last = 0
 
-    def add(self, first_sample: int, samples: np.ndarray, rate_hz: int) -> Iterator[Sound]:
+    def add(self, first_sample: int, channels: np.ndarray, rate_hz: int) -> Iterator[Sound]:
         gap = first_sample - self._last
         if self._pieces and gap > CHUNK_S * rate_hz:
             yield from self.flush()
@@ -70,11 +72,12 @@ class SoundChunker:
             self._rate_hz, self._first = rate_hz, first_sample
             self._start_s = max(self._start_s, first_sample / rate_hz // CHUNK_S * CHUNK_S)
         elif gap > 0:
-            self._pieces.append(np.zeros(gap, np.float32))
-        self._pieces.append(samples)
-        self._last = first_sample + len(samples)
+            self._pieces.append(np.empty((0, gap), np.float32))
+        self._pieces.append(channels)
+        self._last = first_sample + channels.shape[1]
         while self._last / rate_hz >= self._start_s + CHUNK_S + self._reach_s:
             yield from self._cut()
+        self._forget()
 
     def flush(self) -> Iterator[Sound]:
         while self._pieces and self._last > self._start_s * self._rate_hz:
@@ -83,23 +86,36 @@ class SoundChunker:
 
     def _cut(self) -> Iterator[Sound]:
         start_s, end_s = self._start_s, self._start_s + CHUNK_S
-        held = np.concatenate(self._pieces)
         if start_s < self._end_s:
-            samples, first = self._resample(held, start_s - self._reach_s, end_s + self._reach_s)
+            samples, first = self._resample(start_s - self._reach_s, end_s + self._reach_s)
             rate_hz, context_s = self.need.rate_hz, self.need.context_s
             low = max(first, round((start_s - context_s) * rate_hz))
             samples = samples[low - first : round((end_s + context_s) * rate_hz) - first]
             if low + len(samples) > start_s * rate_hz:
                 yield Sound(samples, rate_hz, low, start_s, end_s)
-        spent = max(0, math.floor((end_s - self._reach_s - 1) * self._rate_hz) - self._first)
-        self._pieces, self._first, self._start_s = [held[spent:]], self._first + spent, end_s
+        self._start_s = end_s
 
-    def _resample(self, held: np.ndarray, low_s: float, high_s: float) -> tuple[np.ndarray, int]:
+    def _forget(self) -> None:
+        """Drop what no later chunk reaches. Resampling may start up to a second earlier."""
+        needed = (self._start_s - self._reach_s - 1) * self._rate_hz
+        while len(self._pieces) > 1 and self._first + self._pieces[0].shape[1] <= needed:
+            self._first += self._pieces.pop(0).shape[1]
+
+    def _mono(self, low: int, high: int) -> np.ndarray:
+        """Return the held samples with indices in [low, high), mixed down."""
+        parts, first = [], self._first
+        for piece in self._pieces:
+            parts.append(piece[:, max(0, low - first) : max(0, high - first)])
+            first += piece.shape[1]
+        runs = (np.hstack(list(run)) for _, run in groupby(parts, key=len))
+        return np.concatenate([mix_down(run, self._rate_hz) for run in runs])
+
+    def _resample(self, low_s: float, high_s: float) -> tuple[np.ndarray, int]:
         """Return the samples around an interval at the needed rate, and the first one's index."""
         source_hz, target_hz = self._rate_hz, self.need.rate_hz
         step = source_hz // math.gcd(source_hz, target_hz)  # where both rates have a sample
         low = max(math.floor(low_s * source_hz), self._first) // step * step
-        samples = held[max(0, low - self._first) : math.ceil(high_s * source_hz) - self._first]
+        samples = self._mono(low, math.ceil(high_s * source_hz))
         if low < self._first:
             samples = np.pad(samples, (self._first - low, 0))
         if source_hz != target_hz:

@@ -1,5 +1,6 @@
 """Writes a stretch of a recording as a file that common players open."""
 
+import math
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from fractions import Fraction
@@ -30,10 +31,10 @@ def cut(
     container = Container(source)
     video, sound = container.video, container.sound
     try:
-        with container.file, av.open(f"file:{path}", "w", "mp4" if video else "wav") as file:
+        with container, av.open(f"file:{path}", "w", "mp4" if video else "wav") as file:
             writers: dict[int, _Picture | _Sound] = {}
             if video:
-                writers[video.index] = _Picture(video, _first_frame(source), file)
+                writers[video.index] = _Picture(container, _first_frame(source), file)
             if sound:
                 writers[sound.index] = _Sound(
                     sound.codec_context, file, end_s - start_s, lossless=not video
@@ -45,8 +46,7 @@ def cut(
 
 def _first_frame(source: Path) -> av.VideoFrame:
     """The picture's size must be known before any sound is written."""
-    container = Container(source)
-    with container.file:
+    with Container(source) as container:
         for packet in container.file.demux(container.video):
             with suppress(av.FFmpegError):
                 for frame in packet.decode():
@@ -64,6 +64,8 @@ def _copy(
     if start_s > _LEAD_S and container.seeks_exactly:
         container.seek(start_s - _LEAD_S)
     unfinished = set(writers)
+    # On two clocks, a muxer may have stored one track after the other.
+    last_s = math.inf if container.clock_offsets_s else end_s + _PATIENCE_S
     packets: Iterable[Any] = container.file.demux(container.tracks)
     for packet in packets:
         heartbeat()
@@ -74,13 +76,16 @@ def _copy(
             continue
         for frame in frames:
             writer = writers[index]
-            time_s = writer.reached_s if frame.time is None else frame.time - container.origin_s
+            untimed = frame.time is None or container.assumed_frame_rate
+            time_s = (
+                writer.reached_s if untimed else frame.time - container.origin_of(packet.stream)
+            )
             writer.reached_s = time_s + writer.length_s(frame)
             if time_s < end_s:
                 writer.add(frame, time_s - start_s)
             else:
                 unfinished.discard(index)
-        if not unfinished or max(one.reached_s for one in writers.values()) > end_s + _PATIENCE_S:
+        if not unfinished or max(one.reached_s for one in writers.values()) > last_s:
             break
     if not any([writer.finish() for writer in writers.values()]):  # noqa: C419 - all must finish
         raise MediaError("nothing decodes there")
@@ -89,14 +94,14 @@ def _copy(
 class _Picture:
     """Writes upright frames with square pixels, at their own times from the start of the clip."""
 
-    def __init__(self, source: Any, first: av.VideoFrame, file: OutputContainer) -> None:
+    def __init__(self, source: Container, first: av.VideoFrame, file: OutputContainer) -> None:
         self.file = file
         self.reached_s = 0.0
-        self.rate = source.guessed_rate or 25
+        self.rate = source.frame_rate
         self.stream: Any = file.add_stream(
             "libx264", self.rate, {"preset": "veryfast", "crf": "20"}, time_base=_TICK_S
         )
-        aspect = float(source.sample_aspect_ratio or 1)
+        aspect = float(source.video.sample_aspect_ratio or 1)
         need = FrameNeed(1, max(round(first.width * aspect), first.height, 2), "long")
         self.scaler = FrameScaler(need, first, aspect)
         height, width = self.scaler(first).shape[:2]
@@ -144,12 +149,10 @@ class _Sound:
         self.file, self.duration_s = file, duration_s
         self.reached_s = 0.0
         self.rate_hz = source.sample_rate if lossless else _AAC_RATE_HZ
-        channels = source.channels if lossless else min(source.channels, 2)
+        channels = source.channels if lossless else min(source.channels or 2, 2)  # 0 if unseen
         self.layout = {1: "mono", 2: "stereo"}.get(channels, f"{channels}c")
-        codec = "pcm_s16le" if source.format.bytes <= 2 else "pcm_s24le"
-        self.stream: Any = file.add_stream(
-            codec if lossless else "aac", self.rate_hz, layout=self.layout
-        )
+        codec = ("pcm_s16le" if source.format.bytes <= 2 else "pcm_s24le") if lossless else "aac"
+        self.stream: Any = file.add_stream(codec, self.rate_hz, layout=self.layout)
         self.resampler: av.AudioResampler | None = None
         self.shape: tuple[int, str, str] | None = None
         self.next_sample = 0

@@ -44,12 +44,12 @@ def playable_type(path: Path) -> str | None:
         picture.close()
         return None
     media_type, name, codecs = _PLAYABLE[path.suffix.lower()]
-    container = Container(path)
-    with container.file:
+    with Container(path) as container:
         tracks = [track for track in (container.video, container.sound) if track]
         plays = (
             container.file.format.name.startswith(name)
             and abs(container.origin_s) < 0.1
+            and not (container.header.patches or container.clock_offsets_s)
             and all(track.codec_context.codec.canonical_name in codecs for track in tracks)
             and (not container.video or container.video.codec_context.pix_fmt == "yuv420p")
         )

@@ -40,6 +40,7 @@ class Media:
     `declared_s` is the header's duration: 0 for a photo, None if unknown. After reading,
     `duration_s` is how far decoding got and `problems` says what was lost; `readings` has both
     by the kind of need. Whatever goes wrong with the file is raised as a MediaError.
+    `note` says how times were settled where the file does not state them plainly.
     `header_only` opens it faster, for a caller that reads no chunks.
     """
 
@@ -53,11 +54,11 @@ class Media:
             if self._image:
                 opened.callback(self._image.close)
                 self.declared_s = None if is_animated(self._image) else 0.0
-                self.has_picture, self.sample_rate_hz = True, 0
+                self.has_picture, self.sample_rate_hz, self.note = True, 0, ""
             else:
-                self._container = container = Container(self.path, header_only=header_only)
-                opened.callback(container.file.close)
-                self.declared_s = container.duration_s
+                container = opened.enter_context(Container(self.path, header_only=header_only))
+                self._container = container
+                self.declared_s, self.note = container.duration_s, container.note
                 self.has_picture = container.video is not None
                 self.sample_rate_hz = (
                     container.sound.codec_context.sample_rate if container.sound else 0
@@ -77,6 +78,13 @@ class Media:
     @property
     def problems(self) -> list[str]:
         return list(dict.fromkeys(chain(*(one.problems for one in self.readings.values()))))
+
+    def measure_sample_rate_hz(self, heartbeat: Callable[[], None]) -> int:
+        """Return `sample_rate_hz`, or search for it: TS and MPG state it only with the sound."""
+        if self.sample_rate_hz or not (self._container and self._container.sound):
+            return self.sample_rate_hz
+        with _blaming_the_file():
+            return self._container.find_sample_rate_hz(heartbeat)
 
     def measure_run_up_s(self, heartbeat: Callable[[], None]) -> float:
         """Return how much is read in vain before a stretch. No chunks can be read after this."""
@@ -103,17 +111,16 @@ class Media:
                 yield from self._picture_chunks(frames, start_s, end_s, heartbeat)
                 return
             tracks: dict[type, Track] = {}
-            origin_s = container.origin_s
             if frames and container.video:
-                tracks[FrameNeed] = VideoTrack(container.video, origin_s, frames, start_s, end_s)
+                tracks[FrameNeed] = VideoTrack(container, frames, start_s, end_s)
             if sounds and container.sound:
-                tracks[SoundNeed] = SoundTrack(container.sound, origin_s, sounds, start_s, end_s)
+                tracks[SoundNeed] = SoundTrack(container, sounds, start_s, end_s)
             if not tracks:
                 self.readings[FrameNeed].duration_s = self.declared_s or 0.0
                 return
             lead_s = _WARM_UP_S + max((need.context_s for need in sounds), default=0)
             lead_s += 0 if container.seeks_exactly else run_up_s
-            if start_s > lead_s:
+            if start_s > lead_s and container.seeks:
                 # Past the end of a file that is cut short, reading on finds where it ends.
                 with suppress(av.FFmpegError):
                     container.seek(start_s - lead_s)
@@ -163,6 +170,8 @@ def _demux(
 ) -> Iterator[Served]:
     reading = {track.stream.index: track for track in tracks}
     last_s = container.origin_s + max(track.until_s for track in tracks) + _INTERLEAVING_S
+    if container.clock_offsets_s:  # a muxer may have stored one track after the other
+        last_s = math.inf
     try:
         # The other track's packets tell the time, so that a track which ended early does not
         # keep us reading to the end of the file.
@@ -192,9 +201,12 @@ def _losses(container: Container, track: Track, start_s: float, end_s: float) ->
     if start_s <= reached_s < min(end_s, promised_s - _EARLY_END_S):
         yield f"the {what} ends at {reached_s:.1f} s; its header says {promised_s:.1f} s"
     elif damaged and damaged[0] >= reached_s - _EARLY_END_S:
-        yield f"the {what} is cut short at {reached_s:.1f} s"
+        if not container.header.unfinished:  # which may stop in the middle of a sample
+            yield f"the {what} is cut short at {reached_s:.1f} s"
     elif damaged:
         yield f"{len(damaged)} damaged packets of {what}, from {damaged[0]:.1f} s"
+    if container.header.has_sequel:
+        yield "another file is appended to it, and was not read"
     if track.bad_samples:
         yield f"{track.bad_samples} non-finite samples were set to zero"
     yield from (f"the {other}'s codec is unknown" for other in container.undecodable)

@@ -17,6 +17,8 @@ def run_up_s(container: Container, heartbeat: Callable[[], None]) -> float:
 
     This moves through the file, so its chunks cannot be read afterwards.
     """
+    if not container.seeks:
+        return math.inf
     name = container.file.format.name
     try:
         if name.startswith(("mov", "matroska")):

@@ -1,7 +1,6 @@
 """Decodes the packets of one video or sound track and feeds that track's chunkers."""
 
 from collections.abc import Iterator
-from functools import reduce
 from typing import Any, ClassVar
 
 import av
@@ -9,6 +8,7 @@ import numpy as np
 
 from medsys.contracts.features import FrameNeed, Frames, Sound, SoundNeed
 from medsys.media.chunking import ROUNDING_S, FrameChunker, SoundChunker
+from medsys.media.container import Container
 from medsys.media.video import FrameScaler
 
 Served = tuple[FrameNeed | SoundNeed, Frames | Sound]
@@ -76,12 +76,14 @@ class VideoTrack(Track):
     what = "picture"
 
     def __init__(
-        self, stream: Any, origin_s: float, needs: list[FrameNeed], start_s: float, end_s: float
+        self, container: Container, needs: list[FrameNeed], start_s: float, end_s: float
     ) -> None:
-        super().__init__(stream, origin_s, end_s + max(need.context_s for need in needs) + 0.1)
+        stream, until_s = container.video, end_s + max(need.context_s for need in needs) + 0.1
+        super().__init__(stream, container.origin_of(stream), until_s)
         self._chunkers = [FrameChunker(need, start_s, end_s) for need in needs]
         self._scalers: dict[FrameNeed, FrameScaler] = {}
-        self._frame_s = 1 / float(stream.guessed_rate or 25)
+        self._frame_s = 1 / float(container.frame_rate)
+        self._is_timed = container.assumed_frame_rate is None
         self._recent_s: list[float] = []
         # Only these containers are sure to stamp each packet with its own frame's time.
         name = stream.container.format.name
@@ -109,8 +111,9 @@ class VideoTrack(Track):
         if self._is_avi and self.first_s is None:
             ahead_s = self._seconds(frame.dts or 0) - self.origin_s
             self.origin_s += min(ahead_s, self.stream.video_delay * self._frame_s)
-        time_s = self._time_of(frame.dts if self._is_avi else frame.pts)
-        shown_s = self._seconds(frame.duration)
+        stamp = frame.dts if self._is_avi else frame.pts
+        time_s = self._time_of(stamp if self._is_timed else None)
+        shown_s = self._seconds(frame.duration) if self._is_timed else 0
         self.reached_s = max(self.reached_s, time_s + (shown_s or self._frame_s))
         if time_s > self.until_s:
             return
@@ -136,9 +139,10 @@ class SoundTrack(Track):
     what = "sound"
 
     def __init__(
-        self, stream: Any, origin_s: float, needs: list[SoundNeed], start_s: float, end_s: float
+        self, container: Container, needs: list[SoundNeed], start_s: float, end_s: float
     ) -> None:
-        super().__init__(stream, origin_s, end_s + max(need.context_s for need in needs) + 0.2)
+        stream, until_s = container.sound, end_s + max(need.context_s for need in needs) + 0.2
+        super().__init__(stream, container.origin_of(stream), until_s)
         self._chunkers = [SoundChunker(need, start_s, end_s) for need in needs]
         self._resampler: av.AudioResampler | None = None
         self._waiting = av.AudioFifo()  # converting each small frame by itself would be slow
@@ -183,12 +187,10 @@ class SoundTrack(Track):
                 bad = ~(np.abs(channels) < _LOUDEST)
                 self.bad_samples += int(bad.sum())
                 channels = np.where(bad, 0, channels)
-            samples = reduce(np.add, channels) / len(channels) if len(channels) > 1 else channels[0]
-            first, self._next_sample = self._next_sample, self._next_sample + len(samples)
-            if first < 0:
-                first, samples = 0, samples[-first:]
-            for chunker in self._chunkers if len(samples) else []:
-                for chunk in chunker.add(first, samples, self._rate_hz):
+            first, self._next_sample = self._next_sample, self._next_sample + block.samples
+            heard = np.ascontiguousarray(channels[:, max(0, -first) :])
+            for chunker in self._chunkers if heard.size else []:
+                for chunk in chunker.add(max(0, first), heard, self._rate_hz):
                     yield chunker.need, chunk
 
     def finish(self) -> Iterator[Served]:

@@ -21,7 +21,7 @@ _TRUSTED_TYPES = [
     "sklearn.calibration._CalibratedClassifier",
     "sklearn.calibration._SigmoidCalibration",
     "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
-    "sklearn.tree._tree.Tree",
+    "sklearn.tree._tree.Tree",  # only because check_trees follows
 ]
 
 
@@ -71,9 +71,7 @@ def restore(node: Any, fetch_array: Callable[[Any], np.ndarray]) -> Any:
         case {"dict": items}:
             return {key: restore(item, fetch_array) for key, item in items.items()}
         case {"skops": name}:
-            import skops.io
-
-            return skops.io.loads(fetch_array(name).tobytes(), trusted=_TRUSTED_TYPES)
+            return _load_estimator(fetch_array(name))
         case {"kind": kind, "name": name, "version": version}:
             settings = restore(node["parameters"], fetch_array)
             return _rebuild(kind, name, version, settings, restore(node["state"], fetch_array))
@@ -120,6 +118,16 @@ def _dump_estimator(estimator: object) -> np.ndarray:
             f"{type(estimator).__name__} cannot be saved: it holds {', '.join(sorted(untrusted))}"
         )
     return np.frombuffer(data, np.uint8)
+
+
+def _load_estimator(data: np.ndarray) -> object:
+    import skops.io
+
+    from medsys.storage.trees import check_trees
+
+    estimator = skops.io.loads(data.tobytes(), trusted=_TRUSTED_TYPES)
+    check_trees(estimator)
+    return estimator
 
 
 def _rebuild(kind: str, name: str, version: int, settings: dict, state: dict) -> Any:

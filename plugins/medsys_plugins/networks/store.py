@@ -27,13 +27,14 @@ def download(weights: Weights, filename: str) -> Path:
     """Return a file of a hub repository, from the hub client's own cache if it is there."""
     from huggingface_hub import hf_hub_download
 
+    from medsys_plugins.networks.failures import explain
+
     log.info("fetching %s of %s, once", filename, weights.repo)
     try:
         return Path(hf_hub_download(weights.repo, filename, revision=weights.revision))
     except Exception as error:  # the client raises its own, its HTTP library's and the system's
-        cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise DownloadError(
-            f"cannot download {filename} of {weights.repo}: {cause}\n"
+            f"cannot download {filename} of {weights.repo}: {explain(error)}\n"
             f"Use --config offline, which needs no weights, or fill {weights_folder()} from a "
             "machine where `medsys cache fetch` has run."
         ) from error

@@ -39,7 +39,7 @@ def test_saved_fusion_scores_alike_in_any_batch(new, tmp_path):
     archive.save(tmp_path / "fusion", "fusion", new().fit(X, y))
     loaded = archive.load(tmp_path / "fusion", "fusion")
     singly = np.vstack([loaded.decision_function(row[None]) for row in X])
-    np.testing.assert_array_equal(singly, new().fit(X, y).decision_function(X))
+    np.testing.assert_allclose(singly, new().fit(X, y).decision_function(X), atol=1e-9)
     assert loaded.decision_function(X[:0]).shape == (0, 4)
 
 

@@ -140,7 +140,7 @@ def test_odd_scores_give_probabilities_that_survive_saving(seed, tmp_path):
     assert ((probabilities >= 0) & (probabilities <= 1)).all()
     fuser.save(tmp_path / "fusion")
     loaded = Fuser.load(tmp_path / "fusion")
-    assert_array_equal(loaded.probability(loaded.score(scores[:1, :, None])), probabilities[:1])
+    assert_allclose(loaded.probability(loaded.score(scores[:1, :, None])), probabilities[:1], 1e-9)
 
 
 def test_thresholds_give_the_best_f1_from_the_middle_of_a_gap():

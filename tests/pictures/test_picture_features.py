@@ -33,8 +33,8 @@ def test_any_shape_and_content_gives_finite_descriptors(name, shape):
 def test_each_frame_is_described_alone(name):
     frames = np.stack([texture(40, 50, 3, seed=seed) for seed in range(3)])
     described = create("feature", name).describe(Frames(frames, np.array([10, 11.1, 12]), 10, 20))
-    np.testing.assert_array_equal(
-        described.between(11, 12).values, describe(name, frames[1]).values
+    np.testing.assert_allclose(
+        described.between(11, 12).values, describe(name, frames[1]).values, atol=1e-6
     )
 
 
@@ -80,7 +80,7 @@ def test_the_third_scale_of_sift_is_the_picture_at_half_size():
     small = texture(30, 40, 3)
     expected = describe("color-sift", small, scales=1).values
     values = describe("color-sift", small.repeat(2, 0).repeat(2, 1), scales=3).values
-    np.testing.assert_array_equal(values[-len(expected) :], expected)
+    np.testing.assert_allclose(values[-len(expected) :], expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("space", ["opponent", "c"])

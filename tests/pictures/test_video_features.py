@@ -64,7 +64,7 @@ def test_chunks_with_their_context_equal_one_long_chunk(name):
             feature.describe(Frames(video[rows], times_s[rows], start_s, start_s + 1)).values
         )
     whole = feature.describe(Frames(video, times_s, 0, 2))
-    np.testing.assert_array_equal(np.concatenate(parts), whole.values)
+    np.testing.assert_allclose(np.concatenate(parts), whole.values, atol=1e-6)
 
 
 def test_motion_describes_each_shot_as_if_it_were_alone():
@@ -72,8 +72,9 @@ def test_motion_describes_each_shot_as_if_it_were_alone():
     first = clip(times_s[:10], thing=lambda t: (0.1 * t, 0))
     second = Frames(np.stack([texture(160, 160, seed=5, blur=4)] * 10), times_s[10:], 0, 10)
     both = describe("motion", Frames(np.vstack([first.pixels, second.pixels]), times_s, 0, 10))
-    np.testing.assert_array_equal(both.between(0, 1).values, describe("motion", first).values)
-    np.testing.assert_array_equal(both.between(1, 2).values, describe("motion", second).values)
+    for start_s, shot in enumerate((first, second)):
+        alone = describe("motion", shot).values
+        np.testing.assert_allclose(both.between(start_s, start_s + 1).values, alone, atol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -150,5 +151,5 @@ def test_hog3d_keeps_the_boxes_that_change_and_one_per_still_span():
     every = describe("hog3d", Frames(video, TEN_A_SECOND, 0, 10), least_change=0).values
     change = np.square(np.diff(every.reshape(len(every), 5, 4, 10), axis=1)).sum(3).mean((1, 2))
     kept = describe("hog3d", Frames(video, TEN_A_SECOND, 0, 10))
-    np.testing.assert_array_equal(kept.values, every[change >= 0.25**2])
+    np.testing.assert_allclose(kept.values, every[change >= 0.25**2], atol=1e-6)
     assert kept.positions.max() < 0.5

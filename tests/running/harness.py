@@ -2,12 +2,14 @@
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import sys
 import time
 
 import psutil
+import pytest
 
 from medsys.media.synthetic import write_clip
 
@@ -97,3 +99,16 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
+
+
+def assert_same_table(found, expected):
+    """BLAS sums in another order for another batch, so a score's last digits may differ."""
+
+    def cells(text):
+        return [
+            float(cell) if re.fullmatch(r"-?\d[\d.e+-]*", cell) else cell
+            for line in text.splitlines()
+            for cell in line.split(",")
+        ]
+
+    assert cells(found) == pytest.approx(cells(expected), abs=1e-5)

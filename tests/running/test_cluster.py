@@ -9,7 +9,16 @@ from pathlib import Path
 
 import psutil
 import pytest
-from running.harness import PATIENCE_S, alive, end, family, finish, start, wait_until
+from running.harness import (
+    PATIENCE_S,
+    alive,
+    assert_same_table,
+    end,
+    family,
+    finish,
+    start,
+    wait_until,
+)
 
 import medsys
 from medsys.execution.cluster import ClusterWorkers
@@ -87,7 +96,8 @@ def test_a_killed_worker_and_a_crashing_decoder_change_no_result(cluster, traine
     status, output, messages = finish(process)
     local = (trained / "detections.csv").read_text()
     copied = [line.replace(str(clip), str(extra[0])) for line in local.splitlines(True)[1:3]]
-    assert (status, output) == (3, local + "".join(copied))
+    assert status == 3
+    assert_same_table(output, local + "".join(copied))
     assert f"{extra[1]}: skipped: the decoder crashed" in messages
 
 

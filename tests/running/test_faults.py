@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from running.harness import alive, family, finish, run, start, wait_until
+from running.harness import alive, assert_same_table, family, finish, run, start, wait_until
 
 from medsys.errors import UsageError
 from medsys.execution.run import Run
@@ -29,7 +29,8 @@ def test_a_decoder_that_crashes_or_hangs_costs_only_that_file(trained, detect, t
     bad = [clip_named(name, trained, tmp_path) for name in ("crashes.mp4", "hangs.mp4")]
     stall = {"MEDSYS_STALL_S": "3"}
     status, output, messages = run(*detect, *bad, *FAULTY, "--jobs", 1, environment=stall)
-    assert (status, output) == (3, (trained / "detections.csv").read_text())
+    assert status == 3
+    assert_same_table(output, (trained / "detections.csv").read_text())
     for path in bad:
         assert f"{path}: skipped: the decoder crashed or hung on it" in messages
 

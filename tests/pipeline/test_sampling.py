@@ -39,7 +39,7 @@ def sampled(tmp_path, monkeypatch):
     for number in range(FILES):
         with wave.open(str(tmp_path / "event" / f"{number:03}.wav"), "w") as file:
             file.setparams((1, 2, 8000, 0, "NONE", ""))
-            file.writeframes(np.full(800, number, "<i2").tobytes())
+            file.writeframes(np.tile([number, -number], 400).astype("<i2").tobytes())
     own = registry.current.__wrapped__()
     monkeypatch.setattr(registry, "current", lambda: own)
     own.add_source("level.py", PLUGIN)

@@ -5,3 +5,6 @@ UNKNOWN = -1
 
 BACKGROUND = "background"
 """What an item with no event is called."""
+
+SOMEWHERE = 2
+"""For the steps of a tagged recording: the event is going on in some of them."""

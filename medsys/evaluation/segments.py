@@ -50,7 +50,7 @@ def measure_segments(
             if content in ends_s:
                 end_s = min(item.end_s, ends_s[content])
                 true.append(Segment(content, model.events[event], item.start_s, end_s))
-    summary = summarise_segments(found, set(true), duration_s, trials[0].model.events)
+    summary = summarise_segments(found, set(true), {"": duration_s}, trials[0].model.events)
     return {"segments": summary | {"complete": complete}}
 
 

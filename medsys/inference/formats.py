@@ -57,7 +57,7 @@ def check_output(
 ) -> None:
     """Refuse, before any long work, what `write` could not do."""
     name = choose_format(name, path)
-    files = [str(file) for file in find_media(media)] if name in ONE_RECORDING else []
+    files = [str(file) for file in find_media(media, quiet=True)] if name in ONE_RECORDING else []
     check_outputs(_targets(name, path, files) or [path], [*inputs, *media])
 
 

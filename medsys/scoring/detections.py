@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from medsys.contracts.tracks import Segment
 from medsys.contracts.truth import UNKNOWN
 from medsys.data import keys
 from medsys.data.cells import fold_name
@@ -15,7 +16,7 @@ from medsys.data.labels import are_flags
 from medsys.data.tables import Table, read_table
 from medsys.data.times import Times, is_time_column, read_times
 from medsys.errors import MedsysError, UsageError
-from medsys.scoring.intervals import Segment, summarise_segments
+from medsys.scoring.intervals import summarise_segments
 from medsys.scoring.metrics import Summary, missing_last, summarise
 from medsys.scoring.nist import write_nist
 from medsys.scoring.truth import Truth, read_truth
@@ -241,15 +242,15 @@ def _summarise_segments(found: _Detections, truth: Truth, matrix: np.ndarray) ->
     scores = missing_last(found.scores)
     detected = table.flags("detected") if table.has("detected") else np.ones(len(table), bool)
     segments = [
-        Segment(item, truth.events[event], starts[row], ends[row], scores[row])
+        Segment(truth.items[item], truth.events[event], starts[row], ends[row], scores[row])
         for row, item, event in zip(found.rows, found.items.tolist(), found.events, strict=True)
         if detected[row]
     ]
-    counted = set(np.flatnonzero((matrix != UNKNOWN).any(axis=1)).tolist())
+    counted = {truth.items[item] for item in np.flatnonzero((matrix != UNKNOWN).any(axis=1))}
     occurrences = [segment for segment in truth.segments if segment.path in counted]
     segments = [segment for segment in segments if segment.path in counted]
-    durations_s = truth.durations_s(counted, [*segments, *occurrences])
+    durations_s = truth.durations_s(sorted(counted), [*segments, *occurrences])
     occurrences = [
         own._replace(end=durations_s[own.path]) if own.end == np.inf else own for own in occurrences
     ]
-    return summarise_segments(segments, occurrences, sum(durations_s.values()), truth.events)
+    return summarise_segments(segments, occurrences, durations_s, truth.events)

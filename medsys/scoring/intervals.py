@@ -1,41 +1,32 @@
 """Measures of when events were found: temporal average precision and false alarms per hour."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from medsys.contracts.tracks import Segment
+from medsys.scoring.matching import match
 from medsys.scoring.metrics import Summary, Sweep, defined_mean
 
 OVERLAPS = (0.3, 0.5, 0.7)
-_RECALL_OVERLAP = 0.5
-_ROUNDING = 1e-9
-
-
-class Segment(NamedTuple):
-    """A stretch of a file, in seconds, where an event is found or truly is."""
-
-    path: Hashable
-    event: str
-    start: float
-    end: float
-    score: float = 0.0
+HIT_OVERLAP = 0.5
+"""From this intersection over union, a detection is a hit and no false alarm."""
 
 
 def summarise_segments(
     detections: Iterable[Segment],
     truth: Iterable[Segment],
-    duration_s: float,
+    durations_s: Mapping[str, float],
     events: Sequence[str] | None = None,
 ) -> Summary:
-    """Measure detections against the true occurrences in `duration_s` of footage.
+    """Measure detections against the true occurrences in recordings of these durations.
 
     From the highest score down, each detection takes the free occurrence with which it has the
-    most overlap (intersection over union). A false alarm touches no occurrence of its event.
+    most overlap (intersection over union). One that takes none is a false alarm.
     """
     found, true = _by_event_and_path(detections), _by_event_and_path(truth)
-    hours = duration_s / 3600
+    hours = sum(durations_s.values()) / 3600
     per_event = {
         event: _measure_event(found[event], true[event], hours)
         for event in (sorted({*found, *true}) if events is None else events)
@@ -56,7 +47,7 @@ def summarise_segments(
     }
 
 
-_ByPath = dict[Hashable, list[Segment]]
+_ByPath = dict[str, list[Segment]]
 
 
 def _by_event_and_path(segments: Iterable[Segment]) -> dict[str, _ByPath]:
@@ -66,50 +57,30 @@ def _by_event_and_path(segments: Iterable[Segment]) -> dict[str, _ByPath]:
     return grouped
 
 
+def average_precision(scores: np.ndarray, hits: np.ndarray, positives: int) -> float:
+    """Return the mean precision over all true occurrences, a missed one counting 0."""
+    if not hits.any():
+        return 0.0
+    return Sweep.of(scores, hits).average_precision() * int(hits.sum()) / positives
+
+
 def _measure_event(found: _ByPath, true: _ByPath, hours: float) -> Summary:
-    scores: list[float] = []
-    matches = [np.zeros((0, len(OVERLAPS)), bool)]
-    false_alarms = 0
-    for path, segments in found.items():
-        ranked = sorted(segments, key=lambda own: (-own.score, own.start, own.end))
-        matched, touching = _match(ranked, true.get(path, []))
-        scores += [segment.score for segment in ranked]
-        matches.append(matched)
-        false_alarms += int((~touching).sum())
-    hits = dict(zip(OVERLAPS, np.concatenate(matches).T, strict=True))
-    positives = sum(map(len, true.values()))
-
-    def average_precision(y: np.ndarray) -> float:
-        if not y.any():
-            return 0.0
-        return Sweep.of(np.array(scores), y).average_precision() * int(y.sum()) / positives
-
+    pairs = [(_rows(segments), _rows(true.get(path, []))) for path, segments in found.items()]
+    pairs = pairs or [(_rows([]), _rows([]))]
+    scores = np.concatenate([detections[:, 2] for detections, _ in pairs])
+    hits = {least: np.concatenate([match(*pair, least) for pair in pairs]) for least in OVERLAPS}
+    positives, right = sum(map(len, true.values())), int(hits[HIT_OVERLAP].sum())
     return {
         "temporal_ap": {
-            str(overlap): average_precision(y) if positives else None for overlap, y in hits.items()
+            str(least): average_precision(scores, y, positives) if positives else None
+            for least, y in hits.items()
         },
-        "recall": int(hits[_RECALL_OVERLAP].sum()) / positives if positives else None,
+        "recall": right / positives if positives else None,
         "positives": positives,
-        "false_alarms": false_alarms,
-        "false_alarms_per_hour": false_alarms / hours if hours else None,
+        "false_alarms": len(scores) - right,
+        "false_alarms_per_hour": (len(scores) - right) / hours if hours else None,
     }
 
 
-def _match(ranked: list[Segment], true: list[Segment]) -> tuple[np.ndarray, np.ndarray]:
-    """Return whether each detection is a hit at each overlap, and whether it touches any truth."""
-    starts, ends = np.array(sorted((own.start, own.end) for own in true)).reshape(-1, 2).T
-    reach = np.maximum.accumulate(ends)
-    free = np.ones((len(OVERLAPS), len(true)), bool)
-    matched, touching = np.zeros((len(ranked), len(OVERLAPS)), bool), np.zeros(len(ranked), bool)
-    for row, (_, _, start, end, _) in enumerate(ranked):
-        near = slice(reach.searchsorted(start, "right"), starts.searchsorted(end, "left"))
-        if near.start >= near.stop:
-            continue
-        touching[row] = True
-        shared = np.minimum(ends[near], end) - np.maximum(starts[near], start)
-        spanned = np.maximum(ends[near], end) - np.minimum(starts[near], start)
-        for level, overlaps in enumerate(free[:, near] * shared / spanned):
-            if overlaps.max() >= OVERLAPS[level] - _ROUNDING:
-                matched[row, level] = True
-                free[level, near.start + overlaps.argmax()] = False
-    return matched, touching
+def _rows(segments: Sequence[Segment]) -> np.ndarray:
+    return np.array([(one.start, one.end, one.score) for one in segments], float).reshape(-1, 3)

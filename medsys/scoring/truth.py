@@ -10,6 +10,7 @@ from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
+from medsys.contracts.tracks import Segment
 from medsys.contracts.truth import UNKNOWN
 from medsys.data import keys
 from medsys.data.cells import SPLITS, compose, fold_name
@@ -22,7 +23,6 @@ from medsys.data.paths import relative_path
 from medsys.data.tables import Table, read_table
 from medsys.data.times import read_times
 from medsys.errors import MediaError, MedsysError
-from medsys.scoring.intervals import Segment
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ class Truth:
     matrix: np.ndarray
     splits: list[str]
     segments: list[Segment] = field(default_factory=list)
-    """True occurrences, whose `path` is a place in `items`."""
+    """True occurrences, whose `path` is one of `items`."""
     root: Path | None = None
 
     def find_items(self, names: Sequence[str], folder: Path) -> list[int]:
@@ -46,24 +46,22 @@ class Truth:
             return [places.get(compose(name), -1) for name in names]
         return _find_files(names, self.items, self.root, folder)
 
-    def durations_s(
-        self, items: Collection[int], segments: Iterable[Segment]
-    ) -> dict[object, float]:
+    def durations_s(self, items: Collection[str], segments: Iterable[Segment]) -> dict[str, float]:
         """Return each file's length; one that tells none lasts until its last segment."""
         from medsys.media.reader import Media
 
-        lengths_s: dict[object, float] = defaultdict(float)
+        lengths_s: dict[str, float] = defaultdict(float)
         for segment in segments:
             reached_s = segment.end if segment.end < math.inf else segment.start
             lengths_s[segment.path] = max(lengths_s[segment.path], reached_s)
         for item in items:
             try:
-                with Media(self.items[item]) as media:
+                with Media(item) as media:
                     if media.declared_s is None:
                         raise MediaError("it states no duration")
                     lengths_s[item] = media.declared_s
             except MediaError as error:
-                log.warning("%s: %s; counting up to its last interval", self.items[item], error)
+                log.warning("%s: %s; counting up to its last interval", item, error)
         return lengths_s
 
 
@@ -137,7 +135,7 @@ def _from_dataset(dataset: Dataset) -> Truth:
     matrix = np.full((len(files.names), len(dataset.events)), UNKNOWN, np.int8)
     np.maximum.at(matrix, files.places, dataset.truth)
     segments = [
-        Segment(int(files.places[row]), dataset.events[event], item.start_s, item.end_s)
+        Segment(files.names[files.places[row]], dataset.events[event], item.start_s, item.end_s)
         for row, item in enumerate(dataset.items)
         for event in np.flatnonzero(dataset.truth[row] == 1)
     ]

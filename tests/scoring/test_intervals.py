@@ -29,12 +29,14 @@ def test_temporal_average_precision_matches_brute_force(seed):
         ]
         for count in (40, 15)
     )
-    assert summarise_segments(detections, truth, 50)["temporal_map"] == pytest.approx(
+    assert summarise_segments(detections, truth, {"a": 50, "b": 50})[
+        "temporal_map"
+    ] == pytest.approx(
         {str(least): plain_average_precision(detections, truth, least) for least in OVERLAPS}
     )
 
 
-def test_a_false_alarm_touches_no_occurrence_of_its_event():
+def test_a_false_alarm_matches_no_occurrence_of_its_event():
     truth = [Segment("a", "dog", 10, 20), Segment("a", "cat", 30, 40)]
     detections = [
         Segment("a", "dog", 10, 15, 0.9),
@@ -43,8 +45,8 @@ def test_a_false_alarm_touches_no_occurrence_of_its_event():
         Segment("b", "dog", 10, 20, 0.6),
         Segment("b", "owl", 0, 1, 0.6),
     ]
-    summary = summarise_segments(detections, truth, 1800)
-    assert summary["false_alarms_per_hour"] == 6
+    summary = summarise_segments(detections, truth, {"a": 900, "b": 900})
+    assert summary["false_alarms_per_hour"] == 8
     assert summary["events"]["dog"]["temporal_ap"] == {"0.3": 1, "0.5": 1, "0.7": 0}
     assert summary["events"]["owl"]["temporal_ap"]["0.5"] is None
     assert summary["temporal_map"]["0.5"] == 0.5

@@ -10,6 +10,7 @@ from medsys.cli.options import Json, Quiet, start
 from medsys.errors import UsageError
 
 _NIST = "NIST's MED files"
+_INTERVALS = "Detections with a start and an end"
 
 
 def score(
@@ -22,6 +23,22 @@ def score(
     as_json: Json = False,
     label: LabelColumn = None,
     id: IdColumn = None,
+    collar: Annotated[
+        float | None,
+        Option(
+            metavar="SECONDS",
+            help="How far an onset may be off; by default a fifth of each event's median length.",
+            rich_help_panel=_INTERVALS,
+        ),
+    ] = None,
+    segment_length: Annotated[
+        float | None,
+        Option(
+            metavar="SECONDS",
+            help="The segments of segment F1; by default a fifth of each event's median length.",
+            rich_help_panel=_INTERVALS,
+        ),
+    ] = None,
     nist_ref: Annotated[
         Path | None, Option(help="Each trial's truth.", rich_help_panel=_NIST)
     ] = None,
@@ -44,8 +61,18 @@ def score(
     from medsys.scoring.nist import score_nist
 
     if truth and not (nist_ref or nist_index or nist_thresh):
-        summary = score_detections(detections, truth, label=label, id=id, write_nist_to=write_nist)
+        summary = score_detections(
+            detections,
+            truth,
+            label=label,
+            id=id,
+            collar_s=collar,
+            segment_length_s=segment_length,
+            write_nist_to=write_nist,
+        )
     elif nist_ref and nist_index and nist_thresh and not (truth or write_nist):
+        if collar is not None or segment_length is not None:
+            raise UsageError("NIST's files have no times; leave out --collar and --segment-length")
         summary = score_nist(detections, ref=nist_ref, index=nist_index, thresh=nist_thresh)
     else:
         raise UsageError(

@@ -91,24 +91,47 @@ def print_nist(summary: Summary) -> None:
 
 
 def print_segments(summary: Summary, title: str = "Segments") -> None:
-    """Print what `medsys.scoring.intervals.summarise_segments` returns."""
+    """Print what `medsys.scoring.intervals.summarise_segments` returns, as two narrow tables."""
+    events = summary["events"]
 
-    def row(name: str, own: Summary, precisions: Summary) -> list[str]:
-        return [
-            name,
-            figure(own["positives"], "d"),
-            *(figure(precision, ".3f") for precision in precisions.values()),
-            figure(own["recall"], ".3f"),
-            figure(own["false_alarms_per_hour"], ".1f"),
-        ]
+    def print_columns(title: str, columns: Sequence[tuple[str, str, str]], note: str) -> None:
+        def row(name: str, measures: Summary, precisions: Summary) -> list[str]:
+            values = {**measures, **precisions}
+            return [name, *(figure(values[key], form) for _, key, form in columns)]
 
-    overlaps = [f"AP {overlap}" for overlap in summary["temporal_map"]]
-    rows = [row(event, own, own["temporal_ap"]) for event, own in summary["events"].items()]
-    print_table(
+        rows = [row(event, measures, measures["temporal_ap"]) for event, measures in events.items()]
+        footer = row("all", summary, summary["temporal_map"]) if len(rows) > 1 else None
+        headings = ["event", *(heading for heading, _, _ in columns)]
+        print_table(title, headings, rows, footer=footer, note=note)
+
+    def seconds(key: str) -> str:
+        values = [measures[key] for measures in events.values()]
+        low, high = min(values, default=0), max(values, default=0)
+        return f"{low:g} s" if low == high else f"{low:g} to {high:g} s"
+
+    print_columns(
         title,
-        ["event", "occurrences", *overlaps, "recall", "false/hour"],
-        rows,
-        footer=row("all", summary, summary["temporal_map"]) if len(rows) > 1 else None,
+        [
+            ("occurrences", "positives", "d"),
+            ("AP 0.5", "0.5", ".3f"),
+            ("precision", "precision", ".3f"),
+            ("recall", "recall", ".3f"),
+            ("F1", "f1", ".3f"),
+            ("false/hour", "false_alarms_per_hour", ".1f"),
+        ],
+        "A hit overlaps an occurrence by 0.5. Any other detection is a false alarm.",
+    )
+    print_columns(
+        "By other criteria",
+        [
+            ("AP 0.3", "0.3", ".3f"),
+            ("AP 0.7", "0.7", ".3f"),
+            ("onset F1", "onset_f1", ".3f"),
+            ("segment F1", "segment_f1", ".3f"),
+            ("count error", "count_error", ".1%"),
+            ("PSDS1", "psds", ".3f"),
+        ],
+        f"Onset collar {seconds('collar_s')}; segments of {seconds('segment_length_s')}.",
     )
 
 

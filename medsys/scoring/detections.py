@@ -48,6 +48,8 @@ def score_detections(
     *,
     label: str | None = None,
     id: str | None = None,
+    collar_s: float | None = None,
+    segment_length_s: float | None = None,
     write_nist_to: str | Path | None = None,
 ) -> Summary:
     """Measure a table of detections against a folder, a manifest or a table of labels.
@@ -57,10 +59,14 @@ def score_detections(
         truth: If it has intervals too, the summary gains `segments`.
         label: The truth's column of labels, if it has none of the usual names.
         id: The column that names the items in both, likewise.
+        collar_s: How far an onset may be off, for `onset_f1`. By default it follows the lengths of
+            each event's occurrences.
+        segment_length_s: The length of the segments of `segment_f1`, with the same default.
         write_nist_to: A folder in which to write NIST's MED files.
 
     Raises:
         MedsysError: A table is wrong or ambiguous, or the two have no item or event in common.
+        UsageError: A collar or a segment length is not positive, or is given without intervals.
     """
     named = {"id", "detected", fold_name(id or "id")}
     table = read_table(detections, known=lambda name: name in named or _is_spelled_column(name))
@@ -96,7 +102,11 @@ def score_detections(
         choice=_choose(scores if probabilities is None else probabilities, detected, matrix),
     )
     if timed and known.segments:
-        summary["segments"] = _summarise_segments(found, known, matrix)
+        summary["segments"] = _summarise_segments(found, known, matrix, collar_s, segment_length_s)
+    elif collar_s is not None or segment_length_s is not None:
+        raise UsageError(
+            f"a collar or a segment length needs start and end in {truth if timed else detections}"
+        )
     if write_nist_to:
         if detected is None:
             raise MedsysError(f"{detections}: NIST's files need a threshold; add a detected column")
@@ -231,7 +241,13 @@ def _choose(
     return None if detected is None else np.where(detected.any(axis=1), choice, -1)
 
 
-def _summarise_segments(found: _Detections, truth: Truth, matrix: np.ndarray) -> Summary:
+def _summarise_segments(
+    found: _Detections,
+    truth: Truth,
+    matrix: np.ndarray,
+    collar_s: float | None,
+    segment_length_s: float | None,
+) -> Summary:
     table, times = found.table, found.times
     assert times is not None
     starts, ends = times.starts_s, times.ends_s
@@ -250,7 +266,11 @@ def _summarise_segments(found: _Detections, truth: Truth, matrix: np.ndarray) ->
     occurrences = [segment for segment in truth.segments if segment.path in counted]
     segments = [segment for segment in segments if segment.path in counted]
     durations_s = truth.durations_s(sorted(counted), [*segments, *occurrences])
-    occurrences = [
-        own._replace(end=durations_s[own.path]) if own.end == np.inf else own for own in occurrences
-    ]
-    return summarise_segments(segments, occurrences, durations_s, truth.events)
+    return summarise_segments(
+        segments,
+        occurrences,
+        durations_s,
+        truth.events,
+        collar_s=collar_s,
+        segment_length_s=segment_length_s,
+    )

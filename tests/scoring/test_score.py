@@ -148,6 +148,28 @@ def test_truth_and_detections_take_the_usual_spellings(saved, names):
     assert json.loads(run(found, "--truth", truth, "--json"))["segments"] == clean["segments"]
 
 
+def test_the_collar_and_the_segment_length_can_be_set(saved):
+    found = saved("found.csv", "path,event,start,end,score", "clips/dog/1.wav,dog,11,20,1")
+    truth = saved("truth.csv", "path,label,start,end", *INTERVALS)
+    keys = ("collar_s", "onset_f1", "segment_length_s", "segment_f1")
+    for options, expected in [
+        ([], [2, 2 / 3, 2, 10 / 15]),
+        (["--collar", 0.2, "--segment-length", 1], [0.2, 0, 1, 18 / 29]),
+    ]:
+        segments = json.loads(run(found, "--truth", truth, "--json", *options))["segments"]
+        assert [segments[key] for key in keys] == expected
+
+
+def test_a_collar_is_refused_where_there_are_no_times(saved):
+    with pytest.raises(UsageError, match=r"needs start and end in .*found\.csv"):
+        run(detections(saved), "--truth", "clips", "--collar", 1)
+    found = saved("found.csv", "path,event,start,end,score", *FOUND)
+    with pytest.raises(UsageError, match="needs start and end in clips"):
+        run(found, "--truth", "clips", "--segment-length", 1)
+    with pytest.raises(UsageError, match="leave out --collar"):
+        run(found, "--nist-ref", "r", "--nist-index", "i", "--nist-thresh", "t", "--collar", 1)
+
+
 def test_a_list_of_events_with_no_scores_is_scored_unless_a_column_may_hold_them(saved):
     truth = saved("truth.csv", "path,label,start,end", *INTERVALS)
     found = saved("found.csv", "filename,event_label,onset,offset", INTERVALS[0], FOUND[0][:-2])

@@ -101,7 +101,7 @@ def score_detections(
         probabilities=None if timed else probabilities,
         choice=_choose(scores if probabilities is None else probabilities, detected, matrix),
     )
-    if timed and known.segments:
+    if timed and known.locates_events:
         summary["segments"] = _summarise_segments(found, known, matrix, collar_s, segment_length_s)
     elif collar_s is not None or segment_length_s is not None:
         raise UsageError(
@@ -216,7 +216,8 @@ def _without_absent_splits(truth: Truth, found: _Detections, timed: bool) -> np.
     matrix = truth.matrix.copy()
     splits = np.array(truth.splits)
     if len(splits):
-        present = [*splits[found.items], *(["test"] if timed else [])]
+        # A list of intervals may be empty, and then names no split.
+        present = ["test"] if timed and not len(found.items) else splits[found.items]
         if (absent := ~np.isin(splits, present)).any() and not absent.all():
             names = keys.list_some(np.unique(splits[absent]).tolist())
             log.info("leaving out the splits that have no detection: %s", names)
@@ -262,15 +263,18 @@ def _summarise_segments(
         for row, item, event in zip(found.rows, found.items.tolist(), found.events, strict=True)
         if detected[row]
     ]
-    counted = {truth.items[item] for item in np.flatnonzero((matrix != UNKNOWN).any(axis=1))}
-    occurrences = [segment for segment in truth.segments if segment.path in counted]
-    segments = [segment for segment in segments if segment.path in counted]
-    durations_s = truth.durations_s(sorted(counted), [*segments, *occurrences])
+    paths, is_unknown = np.array(truth.items, object), matrix == UNKNOWN
+    is_counted = ~is_unknown.all(axis=1)
+    durations_s = truth.durations_s(paths[is_counted].tolist(), segments)
     return summarise_segments(
-        segments,
-        occurrences,
+        [segment for segment in segments if segment.path in durations_s],
+        truth.occurrences_within(durations_s),
         durations_s,
         truth.events,
         collar_s=collar_s,
         segment_length_s=segment_length_s,
+        unknown={
+            event: paths[is_counted & is_unknown[:, index]].tolist()
+            for index, event in enumerate(truth.events)
+        },
     )

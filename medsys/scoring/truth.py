@@ -4,8 +4,9 @@ import logging
 import math
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
@@ -46,23 +47,49 @@ class Truth:
             return [places.get(compose(name), -1) for name in names]
         return _find_files(names, self.items, self.root, folder)
 
-    def durations_s(self, items: Collection[str], segments: Iterable[Segment]) -> dict[str, float]:
-        """Return each file's length; one that tells none lasts until its last segment."""
-        from medsys.media.reader import Media
+    @property
+    def locates_events(self) -> bool:
+        """Whether it says when each occurrence is, as it does of files that have none."""
+        return bool(self.segments) or (self.root is not None and not (self.matrix == 1).any())
 
-        lengths_s: dict[str, float] = defaultdict(float)
-        for segment in segments:
-            reached_s = segment.end if segment.end < math.inf else segment.start
-            lengths_s[segment.path] = max(lengths_s[segment.path], reached_s)
+    def durations_s(self, items: Iterable[str], detections: Iterable[Segment]) -> dict[str, float]:
+        """Return the length of each file in `items`.
+
+        One that cannot be read lasts until its last occurrence, or the last of its `detections`.
+        """
+        from medsys.media.timing import declared_duration_s, decoded_duration_s
+
+        reached_s: dict[str, float] = defaultdict(float)
+        for segment in chain(self.segments, detections):
+            last_s = segment.end if segment.end < math.inf else segment.start
+            reached_s[segment.path] = max(reached_s[segment.path], last_s)
+        lengths_s, failures = {}, []
         for item in items:
             try:
-                with Media(item) as media:
-                    if media.declared_s is None:
-                        raise MediaError("it states no duration")
-                    lengths_s[item] = media.declared_s
+                declared_s = declared_duration_s(Path(item))
+                lengths_s[item] = (
+                    decoded_duration_s(Path(item)) if declared_s is None else declared_s
+                )
             except MediaError as error:
-                log.warning("%s: %s; counting up to its last interval", item, error)
+                lengths_s[item] = reached_s[item]
+                failures.append(f"{item}: {error}")
+        if failures:
+            log.warning(
+                "%d files cannot be read and count only up to their last interval, so false alarms "
+                "per hour may be too high and PSDS too low; the first is %s",
+                len(failures), failures[0],
+            )  # fmt: skip
         return lengths_s
+
+    def occurrences_within(self, durations_s: Mapping[str, float]) -> list[Segment]:
+        """Return the occurrences in the files of `durations_s`, less any after a file's end."""
+        listed = [segment for segment in self.segments if segment.path in durations_s]
+        if late := [segment for segment in listed if segment.start > durations_s[segment.path]]:
+            log.warning(
+                "%d occurrences start after their file's end and are left out, such as %s at %g s",
+                len(late), late[0].path, late[0].start,
+            )  # fmt: skip
+        return [segment for segment in listed if segment.start <= durations_s[segment.path]]
 
 
 def read_truth(

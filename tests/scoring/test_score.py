@@ -1,12 +1,15 @@
 import json
 import wave
 
+import numpy as np
 import pytest
 import typer
+from media.making import write
 from typer.testing import CliRunner
 
 from medsys.cli.score import score
 from medsys.errors import MedsysError, UsageError
+from medsys.media.timing import declared_duration_s
 from medsys.scoring.detections import score_detections
 from medsys.scoring.nist import score_nist
 
@@ -168,6 +171,63 @@ def test_a_collar_is_refused_where_there_are_no_times(saved):
         run(found, "--truth", "clips", "--segment-length", 1)
     with pytest.raises(UsageError, match="leave out --collar"):
         run(found, "--nist-ref", "r", "--nist-index", "i", "--nist-thresh", "t", "--collar", 1)
+
+
+def score_intervals(saved, found, truth, column=""):
+    return score_detections(
+        saved("found.csv", "path,event,start,end,score", *found),
+        saved("clips/truth.csv", f"path,label,start,end{column}", *truth),
+    )["segments"]
+
+
+def test_a_recording_with_no_event_and_no_detection_counts_towards_the_hours(saved, tmp_path):
+    write(tmp_path / "clips/raw.h264", video="libx264", times_s=np.arange(250) / 25, fps=25)
+    assert declared_duration_s(tmp_path / "clips/raw.h264") is None
+    truth = ["dog/1.wav,dog,1,2", "background/1.wav,,,", "raw.h264,,,"]
+    segments = score_intervals(saved, ["dog/1.wav,dog,5,6,1"], truth)
+    assert segments["hours"] * 3600 == pytest.approx(190)
+    assert segments["false_alarms_per_hour"] == pytest.approx(3600 / 190)
+
+
+@pytest.mark.parametrize(
+    ("found", "positives", "seconds"), [(["dog/1.wav,dog,1,2,1"], 1, 180), ([], 2, 90)]
+)
+def test_only_splits_with_a_detection_count_or_else_the_test(saved, found, positives, seconds):
+    truth = [
+        "dog/1.wav,dog,1,2,val",
+        "background/1.wav,,,,val",
+        "dog/2.wav,dog,1,2,test",
+        "dog/2.wav,dog,3,4,test",
+    ]
+    segments = score_intervals(saved, found, truth, ",split")
+    assert (segments["positives"], segments["hours"]) == (positives, seconds / 3600)
+
+
+def test_a_file_counts_only_for_the_events_that_are_known_in_it(saved):
+    truth = ["dog/1.wav,dog,1,2,1", "cat/1.wav,cat,1,2,1"]
+    found = ["dog/1.wav,dog,1,2,1", "dog/1.wav,dog,5,6,1", "cat/1.wav,dog,1,2,1"]
+    segments = score_intervals(saved, found, truth, ",present")
+    assert (segments["false_alarms"], segments["hours"]) == (1, 180 / 3600)
+    assert segments["false_alarms_per_hour"] == pytest.approx(3600 / 90)
+
+
+def test_false_alarms_are_counted_in_files_that_have_no_occurrence(saved):
+    segments = score_intervals(saved, ["cat/1.wav,dog,1,2,1"], ["cat/1.wav,dog,,,0"], ",present")
+    assert (segments["false_alarms_per_hour"], segments["recall"]) == (40, None)
+
+
+def test_an_occurrence_after_its_files_end_is_left_out(saved, caplog):
+    truth = ["dog/1.wav,dog,80,", "dog/1.wav,dog,100,", "dog/1.wav,dog,95,96"]
+    assert score_intervals(saved, ["dog/1.wav,dog,80,90,1"], truth)["recall"] == 1
+    assert "2 occurrences start after their file's end" in caplog.text
+
+
+def test_missing_files_last_until_their_last_interval_with_one_warning(saved, caplog):
+    truth = ["gone.wav,dog,1,2", "lost.wav,dog,5,6", "quiet.wav,,,"]
+    segments = score_intervals(saved, ["gone.wav,dog,29,30,1"], truth)
+    assert (segments["positives"], segments["hours"]) == (2, 36 / 3600)
+    [warning] = caplog.messages
+    assert "3 files cannot be read" in warning
 
 
 def test_a_list_of_events_with_no_scores_is_scored_unless_a_column_may_hold_them(saved):

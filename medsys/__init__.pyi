@@ -7,8 +7,13 @@ from .contracts.features import FrameNeed as FrameNeed
 from .contracts.features import Frames as Frames
 from .contracts.features import Sound as Sound
 from .contracts.features import SoundNeed as SoundNeed
+from .contracts.frame_detectors import FrameDetector as FrameDetector
 from .contracts.importers import Importer as Importer
 from .contracts.kernels import Kernel as Kernel
+from .contracts.segmenters import Segmenter as Segmenter
+from .contracts.tracks import Interval as Interval
+from .contracts.tracks import ScoreTrack as ScoreTrack
+from .contracts.tracks import Segment as Segment
 from .data.annotations import import_annotations as import_annotations
 from .errors import MedsysError as MedsysError
 from .evaluation.evaluation import evaluate as evaluate
@@ -20,8 +25,11 @@ from .inference.detection import detect as detect
 from .inference.features import features as features
 from .inference.occurrences import Occurrences as Occurrences
 from .inference.occurrences import locate as locate
+from .inference.tracks import Tracks as Tracks
+from .inference.tracks import tracks as tracks
+from .model.files import load as load
+from .model.files import save as save
 from .model.model import Model as Model
-from .model.model import load as load
 from .registry import create as create
 from .registry import hookimpl as hookimpl
 from .registry import use_plugin as use_plugin

@@ -18,9 +18,11 @@ ConfigSource = str | Path | Mapping[str, Any]
 MAX_CHARACTERS = 1_000_000
 
 _VIEW_KEYS = ("feature", "encoder", "kernel")
-_DETECTOR_KEYS = ("feature", "encoder", "views", "combiner", "classifier", "enabled")
+_WINDOW_KEYS = ("encoder", "views", "combiner", "classifier", "intervals")
+_DETECTOR_KEYS = ("feature", *_WINDOW_KEYS, "frame-detector", "enabled")
 _RESERVED_NAMES = ("paths", "file", "id", "event", "label", "group", "split", "fold")
 _DEFAULT_KERNEL = "rbf"
+DEFAULT_SEGMENTERS: list[dict[str, Any]] = [{"name": "semi-markov"}, {"name": "hysteresis"}]
 
 
 @dataclass(frozen=True)
@@ -38,13 +40,25 @@ class DetectorConfig:
     combiner: Spec
     combines: bool
     """The views' kernels are combined, in place of the classifier's own."""
+    intervals: bool = True
+    """Whether it is used when the labels have times."""
+
+
+@dataclass(frozen=True)
+class FrameDetectorConfig:
+    feature: Spec
+    detector: Spec
 
 
 @dataclass(frozen=True)
 class Config:
     name: str
     detectors: dict[str, DetectorConfig]
+    """Those that classify a clip, or a window, as a whole."""
+    frame_detectors: dict[str, FrameDetectorConfig]
     fusion: dict[str, Any]
+    segmenters: list[dict[str, Any]]
+    """Cross-validation chooses among them."""
 
     @property
     def views(self) -> dict[str, ViewConfig]:
@@ -59,6 +73,7 @@ def presets() -> dict[str, Any]:
 def load_config(source: ConfigSource = "default", settings: Sequence[str] = ()) -> Config:
     """Read a configuration, apply "KEY=VALUE" settings, and check every part that it names."""
     name = "custom" if isinstance(source, Mapping) else str(source)
+    settings = [settings] if isinstance(settings, str) else settings
     try:
         table = _read(source, Path(), ())
         for setting in settings:
@@ -150,7 +165,7 @@ def _parse_setting(setting: str) -> dict[str, Any]:
 
 
 def _build(name: str, table: dict[str, Any]) -> Config:
-    _check_table(table, ("detectors", "fusion", "extends"), "the top level")
+    _check_table(table, ("detectors", "fusion", "segmenter", "extends"), "the top level")
     if "extends" in table:
         raise UsageError("extends belongs in a file; choose a preset with --config")
     sections = table.get("detectors", {})
@@ -160,19 +175,35 @@ def _build(name: str, table: dict[str, Any]) -> Config:
         _check_table(section, _DETECTOR_KEYS, f"detectors.{key}")
         if key in _RESERVED_NAMES:
             raise UsageError(f"a detector cannot be called {key!r}, which output files use")
-        if not isinstance(section.get("enabled", True), bool):
-            raise UsageError(f"detectors.{key}.enabled must be true or false, without quotes")
+        for switch in ("enabled", "intervals"):
+            if not isinstance(section.get(switch, True), bool):
+                raise UsageError(f"detectors.{key}.{switch} must be true or false, without quotes")
         if not section.keys() & {"feature", "views"}:
             complete = [other for other in sections if sections[other] != section]
             raise UsageError(
                 f"{unknown_name('detector', key, complete)} (a new one needs a feature)"
             )
-    detectors = {
-        key: _detector(key, sections) for key in sections if sections[key].get("enabled", True)
-    }
-    if not detectors:
+    enabled = [key for key in sections if sections[key].get("enabled", True)]
+    if not enabled:
         raise UsageError('it has no detectors; add some, or start it with extends = "default"')
-    return Config(name, detectors, _part(table, "fusion", "calibration"))
+    framewise = [key for key in enabled if "frame-detector" in sections[key]]
+    segmenters = table.get("segmenter") or DEFAULT_SEGMENTERS
+    return Config(
+        name,
+        {key: _detector(key, sections) for key in enabled if key not in framewise},
+        {key: _frame_detector(key, sections[key]) for key in framewise},
+        _part(table, "fusion", "calibration"),
+        [
+            _part({"segmenter": spec}, "segmenter", "")
+            for spec in (segmenters if isinstance(segmenters, list) else [segmenters])
+        ],
+    )
+
+
+def _frame_detector(name: str, section: dict[str, Any]) -> FrameDetectorConfig:
+    if others := [key for key in _WINDOW_KEYS if key in section]:
+        raise UsageError(f"detectors.{name}: a frame-detector takes a feature, and no {others[0]}")
+    return FrameDetectorConfig(_part(section, "feature", ""), _part(section, "frame-detector", ""))
 
 
 def _detector(name: str, sections: dict[str, Any]) -> DetectorConfig:
@@ -196,7 +227,9 @@ def _detector(name: str, sections: dict[str, Any]) -> DetectorConfig:
             else:
                 raise unknown_name("detector", entry, sections)
     combiner = _part(section, "combiner", "dominant-sets")
-    return DetectorConfig(views, classifier, combiner, combines="views" in section)
+    return DetectorConfig(
+        views, classifier, combiner, "views" in section, section.get("intervals", True)
+    )
 
 
 def _view(section: dict[str, Any]) -> ViewConfig:

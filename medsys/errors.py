@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from numbers import Integral
 
 
 class MedsysError(Exception):
@@ -26,3 +27,9 @@ def unknown_name(what: str, name: str, valid: Iterable[str]) -> UsageError:
     if nearest := get_close_matches(name.lower(), choices, cutoff=0.5):
         return UsageError(f"unknown {what} {name!r}; did you mean {' or '.join(nearest)}?")
     return UsageError(f"unknown {what} {name!r}; valid: {', '.join(choices) or 'none'}")
+
+
+def check_top(top: int | None) -> None:
+    """Refuse a number of best rows that would drop them all, or count from the wrong end."""
+    if top is not None and not (isinstance(top, Integral) and top >= 1):
+        raise UsageError(f"top must be a whole number from 1, not {top!r}")

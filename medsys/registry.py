@@ -20,7 +20,8 @@ import pluggy
 from medsys.errors import MedsysError, UsageError, unknown_name
 
 KINDS = (
-    "feature", "encoder", "kernel", "combiner", "classifier", "normaliser", "fusion", "importer"
+    "feature", "encoder", "kernel", "combiner", "classifier", "frame-detector", "normaliser",
+    "fusion", "segmenter", "importer",
 )  # fmt: skip
 
 Spec = str | Mapping[str, Any]

@@ -50,16 +50,29 @@ def detect(
         Path | None,
         Option(metavar="DIR", help="Cut each occurrence out.", rich_help_panel=_SEGMENTS),
     ] = None,
+    tracks: Annotated[
+        Path | None,
+        Option(
+            metavar="DIR", help="Write each recording's score track.", rich_help_panel=_SEGMENTS
+        ),
+    ] = None,
+    summary: Annotated[
+        Path | None,
+        Option(
+            metavar="CSV", help="Write counts and times per recording.", rich_help_panel=_SEGMENTS
+        ),
+    ] = None,
     **run: Any,
 ) -> None:
     """Run a model on new files."""
     from medsys.data.outputs import check_outputs
 
     how: dict[str, Any] = {"top": top, "thresholds": thresholds or (), **run}
-    if segments or clips:
+    if segments or clips or tracks or summary:
         from medsys.inference.formats import check_output
 
         check_output(format, output, media, [model])
+        check_outputs([summary], [model, *media])
         occurrences = medsys.locate(
             model,
             media,
@@ -67,9 +80,12 @@ def detect(
             merge_gap_s=merge_gap or 0.0,
             min_duration_s=min_duration or 0.0,
             clips=clips,
+            tracks=tracks,
             **how,
         )
         occurrences.write(output, format)
+        if summary:
+            occurrences.write_summary(summary)
         o.finish(occurrences.problems)
         return
     timed = format not in (None, Format.csv) or (output and output.suffix.lower() == ".vtt")

@@ -100,7 +100,7 @@ def long_running(command: Callable[..., None]) -> Callable[..., None]:
         from medsys.execution.local import warm_up
 
         if not scheduler:
-            warm_up(jobs, "medsys.media.reader", "medsys.extraction.describing")
+            warm_up(jobs, "medsys.media.reader", "medsys.extraction.reduction")
         start(quiet, plugin)
         command(**own, jobs=jobs, cache=cache, device=device, scheduler=scheduler)
 

@@ -22,7 +22,7 @@ def train(
     seed: o.Seed = 0,
     **run: Any,
 ) -> None:
-    """Learn to detect the events in labelled clips, sounds or photos."""
+    """Learn to detect the events in labelled clips, photos or recordings."""
     from medsys.cli.models import print_model
     from medsys.data.outputs import check_outputs
 

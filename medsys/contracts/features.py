@@ -79,9 +79,10 @@ class Descriptors:
 
 @dataclass(frozen=True)
 class Survey:
-    """What the headers of the training files say."""
+    """What is known of the training files before they are decoded."""
 
     sample_rates_hz: tuple[int, ...] = ()  # one per file that has sound
+    step_s: float | None = None  # of the score tracks, if the feature serves a frame detector
 
 
 Chunk = TypeVar("Chunk", Frames, Sound)
@@ -99,6 +100,11 @@ class Feature(ABC, Generic[Chunk]):
     @abstractmethod
     def need(self) -> FrameNeed | SoundNeed:
         """The frames or the sound that `describe` takes."""
+
+    @property
+    def period_s(self) -> float:
+        """The time between descriptors, if known. A frame detector takes no finer steps."""
+        return self.need.every_s if isinstance(self.need, FrameNeed) else 0.0
 
     @abstractmethod
     def describe(self, chunk: Chunk) -> Descriptors | None:

@@ -13,24 +13,34 @@ log = logging.getLogger(__name__)
 
 N_FOLDS = 5
 
-_ROUNDING_S = 0.002
+_FEWEST_RECORDINGS = 3  # with fewer, a fold would lose half of what there is to learn from
 
 
 def independent_groups(dataset: Dataset, contents: Sequence[str]) -> np.ndarray:
     """Number the items so that a named group, a file's intervals and its copies share a number.
 
-    `contents` identifies each item's file by its bytes.
+    `contents` identifies each item's file by its bytes. A group without which an event, or the
+    background, could not be learned is cut into blocks of time if its items have times.
     """
     named = [item.group or row for row, item in enumerate(dataset.items)]
     groups = _join(named, contents)
-    shown = (dataset.truth == 1).any(axis=1)
-    with_events = len(np.unique(groups[shown]))
+    shown = dataset.truth == 1
+    classes = [*shown.T, (dataset.truth == 0).all(axis=1)]
+    holders = [np.unique(groups[members]) for members in classes]
+    vital = [held for held in holders[:-1] if len(held) == 1]
+    if len(with_events := np.unique(groups[shown.any(axis=1)])) < _FEWEST_RECORDINGS:
+        vital.append(with_events)
+    timed = ~dataset.column("is_whole")
+    if len(holders[-1]) < N_FOLDS and not (timed & shown.any(axis=1)).any():
+        vital.append(holders[-1])
+    cut = np.isin(groups, np.concatenate([[], *vital])) & timed
     # Groups that the user has made of several files each are kept, however few.
-    spanning = 1 < with_events < len(np.unique(np.asarray(contents)[shown]))
-    if with_events >= N_FOLDS or spanning or all(item.is_whole for item in dataset.items):
+    if not cut.any() or 1 < len(set(groups[cut])) < len(set(np.asarray(contents)[cut])):
         return groups
     log.info("There are few files, so folds are blocks of time; expect less on new recordings.")
-    return _time_blocks(dataset, np.asarray(contents))
+    blocks = _time_blocks(dataset.select(cut), np.asarray(contents)[cut])
+    groups[cut] = groups.max() + 1 + blocks
+    return groups
 
 
 def _join(*labellings: Sequence[Hashable]) -> np.ndarray:
@@ -45,25 +55,16 @@ def _join(*labellings: Sequence[Hashable]) -> np.ndarray:
 
 
 def _time_blocks(dataset: Dataset, contents: np.ndarray) -> np.ndarray:
-    """Cut each file into up to N_FOLDS blocks with like numbers of events, far from them."""
+    """Cut each file into up to N_FOLDS blocks with like numbers of items, between items."""
     starts_s, ends_s = dataset.column("start_s"), dataset.column("end_s")
     groups = np.zeros(len(contents), int)
     for number, content in enumerate(np.unique(contents)):
         rows = np.flatnonzero(contents == content)
         rows = rows[np.argsort(starts_s[rows], kind="stable")]
-        cuts_s, shown = starts_s[rows[1:]], (dataset.truth[rows] == 1).any(axis=1)
-        clear = cuts_s >= np.maximum.accumulate(ends_s[rows[:-1]]) - _ROUNDING_S
-        before_s = np.maximum.accumulate(np.where(shown, ends_s[rows], 0))[:-1]
-        after_s = np.minimum.accumulate(np.where(shown, starts_s[rows], np.inf)[::-1])[::-1][1:]
-        room_s = np.minimum(cuts_s - before_s, after_s - cuts_s)
-        # With few events, the other items fill the remaining blocks.
-        weights = np.where(shown, 1, max(N_FOLDS - shown.sum(), 0.1) / len(rows))
-        position = N_FOLDS * np.cumsum(weights)[:-1] / weights.sum()
-        cuts = np.zeros(len(rows), int)
-        for boundary in range(1, N_FOLDS):
-            distance = np.abs(position - boundary)
-            near = distance <= max(0.25, distance[clear].min(initial=np.inf))
-            if (allowed := np.flatnonzero(near & clear)).size:
-                cuts[1 + allowed[room_s[allowed].argmax()]] = 1
-        groups[rows] = N_FOLDS * number + np.cumsum(cuts)
+        # Labels of touching events may overlap a little, but not as far as either's middle.
+        middles_s = (starts_s[rows] + ends_s[rows]) / 2
+        clear = np.maximum.accumulate(middles_s[:-1]) < starts_s[rows[1:]]
+        clear &= np.maximum.accumulate(ends_s[rows[:-1]]) < middles_s[1:]
+        bouts = np.r_[0, np.cumsum(clear)]
+        groups[rows] = N_FOLDS * number + bouts * N_FOLDS // (bouts[-1] + 1)
     return groups

@@ -14,21 +14,23 @@ from medsys.data.dataset import Dataset, Item, load_dataset
 from medsys.data.keys import find_names
 from medsys.errors import MedsysError, UsageError
 from medsys.evaluation import trials as measure
-from medsys.evaluation.protocol import choose_protocol, tested_split, used_items
+from medsys.evaluation.protocol import Protocol, choose_protocol, tested_split, used_items
 from medsys.evaluation.segments import measure_segments
 from medsys.evaluation.trials import FittedTrial, Trial
 from medsys.execution.run import Problem, Run, RunOptions
 from medsys.extraction.views import decodes
 from medsys.fusing.score_table import write_score_table
-from medsys.inference.scanning import judge
-from medsys.model.model import Model, load
+from medsys.inference.scanning import align
+from medsys.model.files import as_model
+from medsys.model.model import Model
 from medsys.scoring.comparison import add_intervals
 from medsys.scoring.metrics import Summary, summarise
+from medsys.training.clips import ClipSet
 from medsys.training.corpus import Corpus, open_corpus, require_examples, warn_of_few_groups
 from medsys.training.duplicates import warn_of_near_duplicates
 from medsys.training.encoding import encode
-from medsys.training.learning import Lesson, report_unused
-from medsys.training.mining import choose_background
+from medsys.training.tags import find_tags
+from medsys.training.training import classifies_clips, fit_along_time, prepare, report_unused
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +61,7 @@ class Evaluation(Mapping[str, Any]):
     def write_scores(self, path: str | Path) -> None:
         """Write each detector's out-of-fold scores as a table for `medsys fuse`."""
         names = measure.detector_names(self.trials)
-        parts = [(one.tested, measure.align(one.scores, one.model, names)) for one in self.trials]
+        parts = [(t.tested, align(t.scores, t.model.fuser.detectors, names)) for t in self.trials]
         sides = np.repeat(np.arange(1, len(parts) + 1), [len(corpus) for corpus, _ in parts])
         columns: dict[str, Any] = {"folds": sides} if len(parts) > 1 else {}
         if self.training:
@@ -103,7 +105,7 @@ def evaluate(
             raise UsageError(
                 "a model is measured as it is: --config, --set and --compare need none"
             )
-        model = model if isinstance(model, Model) else load(model)
+        model = as_model(model)
         dataset = load_dataset(data, group_by)
         with Run(**options) as run:
             return _evaluate_model(run, dataset, model, complete)
@@ -123,66 +125,99 @@ def _evaluate_configs(
     complete: bool,
 ) -> Evaluation:
     used = used_items(dataset)
-    unused = _others(dataset, used)
-    corpus = open_corpus(run, used, opening=decodes(*configs), complete=complete, held_back=unused)
-    corpus = require_examples(corpus, 2, "evaluation")
+    corpus = open_corpus(run, used, opening=decodes(*configs), held_back=_others(dataset, used))
+    corpus = require_examples(prepare(corpus, configs[0], complete), 2, "evaluation")
     warn_of_few_groups(corpus)
     protocol = choose_protocol(corpus, run.seed)
-    requests = [(config.views, train) for config in configs for train, _ in protocol.rounds]
-    encoded = encode(run, corpus, requests)
-    rounds = [[rows[encoded.readable[rows]] for rows in pair] for pair in protocol.rounds]
-    fitted_views = iter(encoded.views)
+    for_clips = [config for config in configs if classifies_clips(corpus, config)]
+    clip_trials = _clip_trials(run, corpus, protocol, for_clips, keep_vectors=bool(compare))
 
     summaries, outcomes, first = {}, {}, None
     for number, config in enumerate(configs, 1):
-        fitted: list[FittedTrial] = []
-        for train, test in rounds:
-            views = next(fitted_views)
-            keys = [view.key for view in views.values()]
-            vectors = encoded.vectors.select(train, keys)
-            lesson = Lesson(
-                config, views, corpus.select(train), vectors, encoded.durations_s[train]
-            )
-            lesson = choose_background(run, lesson)
-            test_vectors = encoded.vectors.select(test, keys)
-            fitted.append(measure.run_trial(run, lesson, corpus.select(test), test_vectors))
-            if not compare:  # only rival methods need the vectors again
-                vectors.clear()
-                lesson.vectors.clear()
-                test_vectors.clear()
-        report_unused(config, [one.trial.model for one in fitted])
+        fitted = (
+            next(clip_trials)
+            if config in for_clips
+            else list(_recording_trials(run, corpus, protocol, config, complete))
+        )
+        trials = [one.trial for one in fitted]
+        report_unused(config, [one.model for one in trials])
         name = f"{config.name} ({number})" if config.name in summaries else config.name
-        outcomes[name] = measure.fused_outcome([one.trial for one in fitted])
-        summaries[name] = outcomes[name].summary | {
+        outcomes[name] = measure.fused_outcome(trials)
+        summaries[name] = _segments(trials, complete) | outcomes[name].summary
+        summaries[name] |= {
             "detectors": measure.measure_detectors(run, fitted),
             "fusions": measure.compare_methods(run, config, fitted, compare)
             if compare
             else {config.fusion["name"]: outcomes[name].summary},
         }
-        summaries[name] |= measure_segments(
-            run, corpus, unused, [one.trial for one in fitted], complete
-        )
         first = first or fitted
     assert first is not None
 
     trials = [one.trial for one in first]
     summary = next(iter(summaries.values())) | {"protocol": protocol.description}
     if len(configs) > 1:
-        summary["configs"] = add_intervals(
-            summaries,
-            {name: outcome.scores for name, outcome in outcomes.items()},
-            [one.tested.truth for one in trials],
-            [one.tested.groups for one in trials],
-            run.seed,
+        truths, groups = (
+            [getattr(one.tested, key) for one in trials] for key in ("truth", "groups")
         )
+        scores = {name: outcome.scores for name, outcome in outcomes.items()}
+        # Files scored whole are not the items of files scored along time, so cannot be paired.
+        paired = len(for_clips) in (0, len(configs))
+        summary["configs"] = (
+            add_intervals(summaries, scores, truths, groups, run.seed) if paired else summaries
+        )
+    training = (first[0].fit.items, first[0].fit.scores) if len(first) == 1 else None
+    return Evaluation(summary, trials, run.problems, training)
+
+
+def _clip_trials(
+    run: Run, corpus: Corpus, protocol: Protocol, configs: Sequence[Config], *, keep_vectors: bool
+) -> Iterator[list[FittedTrial]]:
+    """Yield each config's trials. The files are read for all configs and rounds at once."""
+    encoded = encode(
+        run, corpus, [(c.views, train) for c in configs for train, _ in protocol.rounds]
+    )
+    rounds = [[rows[encoded.readable[rows]] for rows in pair] for pair in protocol.rounds]
     sides = np.full(len(corpus), -1)
     for number, (_, test) in enumerate(rounds):
         sides[test] = number
     keys = [view.key for view in encoded.views[0].values()]
-    given = np.flatnonzero(~corpus.drawn)
-    warn_of_near_duplicates(corpus.select(given), encoded.vectors.select(given, keys), sides[given])
-    training = (first[0].lesson.corpus, first[0].learned.scores) if len(first) == 1 else None
-    return Evaluation(summary, trials, run.problems, training)
+    warn_of_near_duplicates(corpus, encoded.vectors.select(np.arange(len(corpus)), keys), sides)
+    fitted_views = iter(encoded.views)
+    for config in configs:
+        fitted = []
+        for (train, test), views in zip(rounds, fitted_views, strict=False):
+            keys = [view.key for view in views.values()]
+            vectors, test_vectors = (encoded.vectors.select(rows, keys) for rows in (train, test))
+            clips = ClipSet(
+                config, views, corpus.select(train), vectors, encoded.durations_s[train]
+            )
+            fitted.append(measure.run_clip_trial(run, clips, corpus.select(test), test_vectors))
+            if not keep_vectors:  # only rival methods need them again
+                vectors.clear()
+                test_vectors.clear()
+        yield fitted
+
+
+def _recording_trials(
+    run: Run, corpus: Corpus, protocol: Protocol, config: Config, complete: bool
+) -> Iterator[FittedTrial]:
+    tags, events = find_tags(corpus), corpus.dataset.events
+    for train, test in protocol.rounds:
+        if not (shown := (corpus.truth[train] == 1).any(axis=0)).all():
+            raise MedsysError(
+                f"{corpus.dataset.origin}: every example of {events[shown.argmin()]!r} is in one "
+                "fold or split, so it cannot be both learned and tested"
+            )
+        fit = fit_along_time(run, config, corpus.select(train), complete).result
+        tested = corpus.select(test)
+        yield FittedTrial(
+            measure.run_trial(run, fit.model, tested, tags[test], timed=corpus.has_times), fit
+        )
+
+
+def _segments(trials: Sequence[Trial], complete: bool) -> Summary:
+    located = [one.located for one in trials if one.located]
+    return measure_segments(located, trials[0].model.events, complete)
 
 
 def _evaluate_model(run: Run, dataset: Dataset, model: Model, complete: bool) -> Evaluation:
@@ -190,9 +225,8 @@ def _evaluate_model(run: Run, dataset: Dataset, model: Model, complete: bool) ->
     if tested := tested_split(dataset):
         unused = dataset.select(dataset.column("split") != tested).items
         dataset = dataset.select(dataset.column("split") == tested)
-    opening = any(view.decodes for view in model.views(model.detectors))
-    dataset = _with_events(dataset, model)
-    corpus = open_corpus(run, dataset, opening=opening, complete=complete, held_back=unused)
+    decoding = [view.decodes for view in model.views(model.detectors)]
+    corpus = open_corpus(run, _with_events(dataset, model), opening=any(decoding), held_back=unused)
     seen = np.isin([source.digest for source in corpus.sources], model.training_files)
     if seen.all():
         raise MedsysError(
@@ -200,25 +234,21 @@ def _evaluate_model(run: Run, dataset: Dataset, model: Model, complete: bool) ->
             "or leave out --model to cross-validate"
         )
     if seen.any():
-        log.warning(
-            "%d items that the model was trained on are left out", (seen & ~corpus.drawn).sum()
-        )
-    corpus = corpus.select(~seen & corpus.testable)
-    verdicts = judge(run, model, corpus.spans, list(model.detectors))
-    rows = verdicts.readable
-    corpus, scores = corpus.select(rows), verdicts.scores[rows]
-    trial = Trial(model, corpus, scores, verdicts.fused[rows], verdicts.probabilities[rows])
+        log.warning("%d items that the model was trained on are left out", seen.sum())
+    corpus = corpus.select(~seen)
+    timed = corpus.has_times and all(decoding)
+    trial = measure.run_trial(run, model, corpus, find_tags(corpus), timed=timed)
     fused = measure.fused_outcome([trial]).summary
     detectors = {
-        name: summarise(_at_prior(own, model), corpus.truth, model.events)
-        for name, own in zip(model.detectors, np.moveaxis(scores, 2, 0), strict=True)
+        name: summarise(_at_prior(scores, model), trial.tested.truth, model.events)
+        for name, scores in zip(model.fuser.detectors, np.moveaxis(trial.scores, 2, 0), strict=True)
     }
-    summary = fused | {
+    summary = _segments([trial], complete) | fused
+    summary |= {
         "detectors": detectors,
         "fusions": {model.fusion_name: fused},
         "protocol": f"a trained model on {len(corpus)} new items",
     }
-    summary |= measure_segments(run, corpus, unused, [trial], complete)
     return Evaluation(summary, [trial], run.problems)
 
 

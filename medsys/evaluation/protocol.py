@@ -57,8 +57,6 @@ def choose_protocol(corpus: Corpus, seed: int) -> Protocol:
     else:
         rounds = list(splits(make_folds(corpus.truth, corpus.groups, N_FOLDS, seed)))
         description = f"mean of {len(rounds)} grouped, stratified folds"
-    testable = corpus.testable
-    rounds = [(train, test[testable[test]]) for train, test in rounds]
     clean = [(_without_tested(corpus, train, test), test) for train, test in rounds]
     if not all(len(train) and len(test) for train, test in clean):
         raise MedsysError(f"{dataset.origin}: a split or fold has no items of its own")
@@ -69,13 +67,13 @@ def choose_protocol(corpus: Corpus, seed: int) -> Protocol:
 
 def _without_tested(corpus: Corpus, train: np.ndarray, test: np.ndarray) -> np.ndarray:
     """Leave out training items that overlap a test item in a file with the same bytes."""
-    spans = corpus.spans
+    intervals = corpus.intervals
     tested: dict[str, list[tuple[float, float]]] = {}
     for row in test:
-        tested.setdefault(spans[row][0].digest, []).append(spans[row][1])
+        tested.setdefault(intervals[row][0].digest, []).append(intervals[row][1])
 
     def overlaps(row: int) -> bool:
-        source, (start_s, end_s) = spans[row]
+        source, (start_s, end_s) = intervals[row]
         return any(low < end_s and start_s < high for low, high in tested.get(source.digest, ()))
 
     return np.array([row for row in train if not overlaps(row)], int)

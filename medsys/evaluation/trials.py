@@ -1,5 +1,6 @@
 """A trial is one model on one set of test items; this module runs and measures them."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,15 +10,21 @@ import numpy as np
 from medsys import registry
 from medsys.config import Config, DetectorConfig
 from medsys.errors import unknown_name
+from medsys.evaluation.segments import Located, locate_tested, tested_time
 from medsys.execution.run import Run
 from medsys.extraction.vectors import Vectors
 from medsys.fusing.comparison import Outcome, Round, compare_fusions, run_fusion
 from medsys.fusing.fuser import assess_fused
+from medsys.inference.prediction import predict
+from medsys.inference.scanning import align
 from medsys.model.detectors import fit_detector
 from medsys.model.model import Model
 from medsys.scoring.metrics import Summary, average, calibration_error
+from medsys.training.clips import RAW_MEAN, ClipSet, FitResult, fit_clips
 from medsys.training.corpus import Corpus
-from medsys.training.learning import RAW_MEAN, Learned, Lesson, learn
+from medsys.training.items import bundles_of_equal_length, with_background
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,9 @@ class Trial:
     scores: np.ndarray  # (items, events, detectors)
     fused: np.ndarray
     probabilities: np.ndarray
+    thresholds: np.ndarray
+    located: Located | None = None
+    """Given if the truth has times."""
 
 
 @dataclass(frozen=True)
@@ -34,48 +44,69 @@ class FittedTrial:
     """A trial with what its model learned from, which rival methods learn from too."""
 
     trial: Trial
-    lesson: Lesson
-    learned: Learned
-    test_vectors: Vectors
+    fit: FitResult
+    clips: ClipSet | None = None
+    test_vectors: Vectors | None = None
 
     def round(self, names: Sequence[str], *, features: bool = False) -> Round:
         """Return the named detectors' scores; NaN for one that this model lacks."""
-        model, trained_on = self.trial.model, self.lesson.corpus
-        views = [view.key for view in model.views(model.detectors)]
+        model, trained_on = self.trial.model, self.fit.items
+        vectors = [None, None]
+        if features and self.clips and self.test_vectors is not None:
+            keys = dict.fromkeys(view.key for view in model.views(model.detectors))
+            both = (self.clips.vectors, self.test_vectors)
+            vectors = [[matrices[key] for key in keys] for matrices in both]  # type: ignore[misc]
         return Round(
-            train_scores=align(self.learned.scores, model, names),
+            train_scores=align(self.fit.scores, model.fuser.detectors, names),
             train_truth=trained_on.truth,
             train_groups=trained_on.groups,
-            train_features=_matrices(self.lesson.vectors, views) if features else None,
-            test_scores=align(self.trial.scores, model, names),
+            train_features=vectors[0],
+            test_scores=align(self.trial.scores, model.fuser.detectors, names),
             test_truth=self.trial.tested.truth,
             test_groups=self.trial.tested.groups,
-            test_features=_matrices(self.test_vectors, views) if features else None,
+            test_features=vectors[1],
         )
 
 
-def run_trial(run: Run, lesson: Lesson, tested: Corpus, vectors: Vectors) -> FittedTrial:
-    learned = learn(run, lesson)
-    model = learned.model
-    [scores] = run.compute("Testing", [partial(model.detector_scores, vectors)])
-    fused = model.fuser.score(scores)
-    trial = Trial(model, tested, scores, fused, model.fuser.probability(fused))
-    return FittedTrial(trial, lesson, learned, vectors)
+def run_clip_trial(run: Run, clips: ClipSet, tested: Corpus, vectors: Vectors) -> FittedTrial:
+    fit = fit_clips(run, clips)
+    model, fuser = fit.model, fit.model.fuser
+    [scores] = run.compute("Testing", [partial(model.clip_scores, vectors)])
+    fused = fuser.score(scores)
+    thresholds = np.broadcast_to(fuser.thresholds, fused.shape)
+    trial = Trial(model, tested, scores, fused, fuser.probability(fused), thresholds)
+    return FittedTrial(trial, fit, clips, vectors)
+
+
+def run_trial(run: Run, model: Model, corpus: Corpus, tags: np.ndarray, *, timed: bool) -> Trial:
+    """Run a model on the files of a corpus as `detect` would; with `--segments` if `timed`."""
+    items, wanted = (with_background(corpus), tested_time(corpus)) if timed else (corpus, None)
+    found = predict(run, model, items.intervals, every_detector=True, wanted=wanted)
+    rows = np.flatnonzero(found.readable)
+    arrays = [found.scores[rows], found.fused[rows], found.probabilities[rows]]
+    if not timed and tags.any() and found.by_segments[rows].all():
+        bundles = bundles_of_equal_length(items.truth[rows], items.lengths_s[rows])
+        arrays = [np.array([np.fmax.reduce(one[bundle]) for bundle in bundles]) for one in arrays]
+        rows = rows[
+            [bundle[found.probabilities[rows[bundle]].max(axis=1).argmax()] for bundle in bundles]
+        ]
+    scores, fused, probabilities = arrays
+    thresholds = np.where(
+        found.by_segments[rows, None], model.locator.calibration.thresholds, model.fuser.thresholds
+    )
+    located = locate_tested(model, corpus, tags, found.scans) if timed else None
+    return Trial(model, items.select(rows), scores, fused, probabilities, thresholds, located)
 
 
 def detector_names(trials: Sequence[Trial]) -> list[str]:
-    return list(dict.fromkeys(name for trial in trials for name in trial.model.detectors))
-
-
-def align(scores: np.ndarray, model: Model, names: Sequence[str]) -> np.ndarray:
-    columns = dict(zip(model.detectors, np.moveaxis(scores, 2, 0), strict=True))
-    absent = np.full(scores.shape[:2], np.nan)
-    return np.stack([columns.get(name, absent) for name in names], axis=2)
+    return list(dict.fromkeys(name for trial in trials for name in trial.model.fuser.detectors))
 
 
 def fused_outcome(trials: Sequence[Trial]) -> Outcome:
     summaries = [
-        assess_fused(one.model.fuser, one.fused, one.tested.truth, one.probabilities)
+        assess_fused(
+            one.model.fuser, one.fused, one.tested.truth, one.probabilities, one.thresholds
+        )
         for one in trials
     ]
     # Within one small fold, chance alone fills the bins unevenly; so folds are pooled for this.
@@ -116,6 +147,9 @@ def compare_methods(
     fusions, combiners = method_names(compare)
     trials = [one.trial for one in fitted]
     others = {config.fusion["name"]: fused_outcome(trials)}
+    if combiners and not all(one.clips for one in fitted):
+        log.warning("kernel combiners take clips, so they are left out: %s", ", ".join(combiners))
+        combiners = []
     for combiner in combiners:
         steps = [partial(_combined_round, one, combiner, run.seed) for one in fitted]
         others[combiner] = _alone(run.compute(f"Combining by {combiner}", steps), fitted, run.seed)
@@ -137,17 +171,11 @@ def _alone(rounds: Sequence[Round], fitted: Sequence[FittedTrial], seed: int) ->
 
 def _combined_round(fitted: FittedTrial, combiner: str, seed: int) -> Round:
     """Fit one classifier on the combined kernel of all of the config's views."""
-    lesson, corpus = fitted.lesson, fitted.lesson.corpus
-    config = DetectorConfig(lesson.config.views, {"name": "svm"}, combiner, combines=True)
-    result = fit_detector(
-        config,
-        lesson.views,
-        lesson.vectors,
-        corpus.truth,
-        fitted.learned.folds,
-        corpus.groups,
-        seed,
-    )
+    clips, folds = fitted.clips, fitted.fit.folds
+    assert clips is not None and fitted.test_vectors is not None
+    config = DetectorConfig(clips.config.views, {"name": "svm"}, combiner, combines=True)
+    truth, groups = clips.corpus.truth, clips.corpus.groups
+    result = fit_detector(config, clips.views, clips.vectors, truth, folds, groups, seed)
     assert result is not None  # some view fitted, or there would be no trial
     detector, held_out = result
     return replace(
@@ -155,7 +183,3 @@ def _combined_round(fitted: FittedTrial, combiner: str, seed: int) -> Round:
         train_scores=held_out[..., None],
         test_scores=detector.score(fitted.test_vectors)[..., None],
     )
-
-
-def _matrices(vectors: Vectors, keys: Sequence[str]) -> list[np.ndarray]:
-    return [vectors[key] for key in dict.fromkeys(keys)]

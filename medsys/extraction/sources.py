@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from medsys.contracts.features import CHUNK_S, FrameNeed, SoundNeed
+from medsys.contracts.tracks import Interval
 from medsys.data.folders import find_media
 from medsys.errors import MediaError, MedsysError
 from medsys.execution.run import Run
@@ -47,8 +48,11 @@ class Source:
     def serves(self, need: FrameNeed | SoundNeed) -> bool:
         return self.has_picture if isinstance(need, FrameNeed) else self.sample_rate_hz > 0
 
-    def stretches(self) -> list[tuple[float, float]]:
-        """Cut a long file for several workers. The cuts depend on the file alone."""
+    def stretches(self, shortest_s: float = 0.0) -> list[Interval]:
+        """Cut a long file for several workers, into parts of at least `shortest_s`.
+
+        The cuts never depend on the number of workers.
+        """
         duration_s = min(self.declared_s or 0, 10**7)
         most = duration_s / max(_SHORTEST_STRETCH_S, _STRETCH_PER_RUN_UP * self.run_up_s)
         # A few stretches keep the usual numbers of cores equally busy if they are a power of two.
@@ -57,8 +61,22 @@ class Source:
         shares = np.arange(count) / count
         if count >= 8:  # ending with the shortest lets the workers finish together
             shares += _TAPER * shares * (1 - shares)
-        starts = np.unique(CHUNK_S * np.rint(shares * duration_s / CHUNK_S)).tolist()
-        return list(zip(starts, [*starts[1:], math.inf], strict=True))
+        starts = [0.0]
+        for start_s in np.unique(CHUNK_S * np.rint(shares * duration_s / CHUNK_S)).tolist()[1:]:
+            if start_s - starts[-1] >= shortest_s:
+                starts.append(start_s)
+        return list(map(Interval, starts, [*starts[1:], math.inf]))
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """The part of a file that one task reads."""
+
+    source: Source
+    start_s: float
+    end_s: float
+    intervals: tuple[Interval, ...] = ()
+    """Those of the items in it, if it is read for items."""
 
 
 def identify(run: Run, paths: Iterable[Path], *, opening: bool = True) -> dict[Path, Source]:

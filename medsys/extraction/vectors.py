@@ -1,29 +1,21 @@
 """One pass over many files, which gives each item's vectors and a sample of its descriptors."""
 
 import copy
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
 from medsys.contracts.features import Feature, Lookup
+from medsys.contracts.tracks import WHOLE, Interval
 from medsys.errors import MediaError, MedsysError
 from medsys.execution.run import Run
-from medsys.extraction.describing import (
-    Plan,
-    Reduced,
-    Span,
-    Stretch,
-    merge_samples,
-    reduce_stretch,
-)
-from medsys.extraction.sources import Source
+from medsys.extraction.reduction import Plan, Reduced, merge_samples, reduce_stretch
+from medsys.extraction.sources import Source, Stretch
 from medsys.extraction.views import View
 from medsys.storage.archive import using
-
-WHOLE: Span = (0.0, math.inf)
 
 
 class Vectors(dict[str, np.ndarray]):
@@ -60,21 +52,40 @@ class Extracted:
 
 
 def make_plan(
-    run: Run, views: Iterable[View], sources: Sequence[Source], quotas: Mapping[View, int]
+    run: Run,
+    sources: Sequence[Source],
+    summarised: Iterable[View] = (),
+    others: Iterable[View] = (),
+    **wanted: Any,
 ) -> Plan:
-    """Plan for the views and samples that some source can serve, and fetch their weights."""
-    views = list(views)
+    """Plan for the views that some source can serve, and fetch their weights.
+
+    The features of `others` are computed for what `wanted` asks, which are fields of the plan.
+    """
+    summarised = list(summarised)
     features = {
         view.feature_key: view.feature
-        for view in [*views, *quotas]
+        for view in [*summarised, *others]
         if isinstance(view.feature, Feature) and any(map(view.fits, sources))
     }
     for feature in features.values():
         feature.prepare()
-    encoders = {
-        view.key: (view.feature_key, view.encoder) for view in views if view.feature_key in features
-    }
-    return Plan(run.cache, features, encoders, _by_feature(quotas), run.seed)
+    encoders = {view.key: (view.feature_key, view.encoder) for view in summarised}
+    return Plan(run.cache, run.seed, features, encoders, **wanted)
+
+
+def stretches_of(
+    sources: Iterable[Source],
+    wanted: Mapping[Source, Sequence[Interval]] | None = None,
+    shortest_s: float = 0.0,
+) -> list[Stretch]:
+    """Return the files' stretches; given `wanted`, only those that reach into its intervals."""
+    return [
+        Stretch(source, start_s, end_s)
+        for source in sources
+        for start_s, end_s in source.stretches(shortest_s)
+        if wanted is None or any(low < end_s and start_s < high for low, high in wanted[source])
+    ]
 
 
 def _by_feature(quotas: Mapping[View, int]) -> dict[str, int]:
@@ -105,7 +116,7 @@ def reduce_all(
 def extract(
     run: Run,
     activity: str,
-    items: Sequence[tuple[Source, Span]],
+    items: Sequence[tuple[Source, Interval]],
     views: Iterable[View],
     quotas: Mapping[View, int] | None = None,
 ) -> Extracted:
@@ -115,7 +126,7 @@ def extract(
     rows_of: dict[Source, list[int]] = {}
     for row, (source, _) in enumerate(items):
         rows_of.setdefault(source, []).append(row)
-    plan = make_plan(run, distinct.values(), list(rows_of), quotas)
+    plan = make_plan(run, list(rows_of), distinct.values(), quotas, quotas=_by_feature(quotas))
     found = Extracted(Vectors(len(items)), np.ones(len(items), bool), np.zeros(len(items)))
     for view in distinct.values():
         if isinstance(view.feature, Lookup):
@@ -155,17 +166,17 @@ def _collect(
 ) -> None:
     """Add what one stretch gave to what the same items got from earlier ones."""
     found.readable[rows] = True
-    for row, (start_s, end_s) in zip(rows, stretch.spans, strict=True):
+    for row, (start_s, end_s) in zip(rows, stretch.intervals, strict=True):
         length_s = min(end_s, reduced.duration_s) - start_s
         found.durations_s[row] = max(found.durations_s[row], length_s)
-    for key, by_span in reduced.summaries.items():
-        for number, summary in by_span.items():
+    for key, by_interval in reduced.summaries.items():
+        for number, summary in by_interval.items():
             before = merged.get((key, rows[number]))
             merged[key, rows[number]] = (
                 summary if before is None else views[key].encoder.merge(before, summary)
             )
-    for key, by_span in reduced.samples.items():
+    for key, by_interval in reduced.samples.items():
         samples = found.samples.setdefault(key, {})
-        for number, sample in by_span.items():
+        for number, sample in by_interval.items():
             before = samples.get(rows[number], sample[:0])
             samples[rows[number]] = merge_samples(before, sample, quotas[key])

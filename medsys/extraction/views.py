@@ -59,13 +59,18 @@ class View:
 
 def decodes(*configs: Config) -> bool:
     """Say whether any view opens the files, rather than looking their vectors up."""
-    return any(View.of(view, seed=0).decodes for one in configs for view in one.views.values())
+    views = (view for config in configs for view in config.views.values())
+    return any(c.frame_detectors for c in configs) or any(View.of(v, seed=0).decodes for v in views)
 
 
 def fetch_weights(config: ConfigSource, device: str = "cpu") -> Path:
     """Download whatever a config's features load, and return the folder that holds it."""
     runtime.settings.device = str(device)
-    for view in (View.of(one, seed=0) for one in load_config(config).views.values()):
-        if isinstance(view.feature, Feature):
-            view.feature.prepare()
+    chosen = load_config(config)
+    for spec in [
+        *(v.feature for v in chosen.views.values()),
+        *(d.feature for d in chosen.frame_detectors.values()),
+    ]:
+        if isinstance(feature := create("feature", spec), Feature):
+            feature.prepare()
     return weights_folder()

@@ -149,19 +149,36 @@ class Fuser:
         return estimator.curve(detector, event) if hasattr(estimator, "curve") else None
 
     def to_state(self) -> dict[str, Any]:
-        state = {name: value for name, value in vars(self).items() if name != "held_out"}
-        return state | {
-            "odds_curves": [vars(curve) for curve in self.odds_curves],
-            "rivalry": self.rivalry and vars(self.rivalry),
+        """Return what is stored. These names are the file format, whatever the attributes'."""
+        rivalry = self.rivalry
+        return {
+            "events": self.events,
+            "detectors": self.detectors,
+            "fitted": self.fitted,
+            "priors": self.priors,
+            "thresholds": self.thresholds,
+            "exclusive": self.exclusive,
+            "background": self.background,
+            "odds_curves": [{"scores": c.scores, "log_odds": c.log_odds} for c in self.odds_curves],
+            "rivalry": rivalry and {"sharpness": rivalry.sharpness, "biases": rivalry.biases},
+            "table_columns": self.table_columns,
         }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        parts: dict[str, Any] = {
-            "odds_curves": [OddsCurve(**curve) for curve in state["odds_curves"]],
-            "rivalry": state["rivalry"] and Rivalry(**state["rivalry"]),
-        }
-        fuser = cls(**state | parts)
+        rivalry = state["rivalry"]
+        fuser = cls(
+            events=state["events"],
+            detectors=state["detectors"],
+            fitted=state["fitted"],
+            priors=state["priors"],
+            thresholds=state["thresholds"],
+            exclusive=state["exclusive"],
+            background=state["background"],
+            odds_curves=[OddsCurve(c["scores"], c["log_odds"]) for c in state["odds_curves"]],
+            rivalry=rivalry and Rivalry(rivalry["sharpness"], rivalry["biases"]),
+            table_columns=state["table_columns"],
+        )
         per_event = (fuser.priors + 0.0, fuser.thresholds + 0.0, np.empty(len(fuser.odds_curves)))
         if {array.shape for array in per_event} != {(len(fuser.events),)}:
             raise MedsysError("its fusion is damaged: the parts differ in their number of events")
@@ -189,16 +206,20 @@ class Fuser:
 
 
 def assess_fused(
-    fuser: Fuser, fused: np.ndarray, truth: np.ndarray, probabilities: np.ndarray | None = None
+    fuser: Fuser,
+    fused: np.ndarray,
+    truth: np.ndarray,
+    probabilities: np.ndarray | None = None,
+    thresholds: np.ndarray | None = None,
 ) -> Summary:
-    """Measure what `fuser.score` returned, with its own probabilities unless others are given."""
+    """Measure what `fuser.score` returned, with its own probabilities and thresholds or others."""
     if probabilities is None:
         probabilities = fuser.probability(fused)
     return summarise(
         fused,
         truth,
         fuser.events,
-        detected=probabilities >= fuser.thresholds,
+        detected=probabilities >= (fuser.thresholds if thresholds is None else thresholds),
         probabilities=probabilities,
         choice=fuser.choose(probabilities),
     )

@@ -47,6 +47,12 @@ class OddsCurve:
         tails = np.ptp(self.log_odds) / 4 * np.arcsinh(2 * excess / (np.ptp(self.scores) or 1))
         return np.interp(scores, self.scores, self.log_odds) + tails
 
+    def inverse(self, log_odds: np.ndarray) -> np.ndarray:
+        excess = log_odds - np.clip(log_odds, self.log_odds[0], self.log_odds[-1])
+        steepness = np.ptp(self.log_odds) / 4 or 1
+        tails = np.sinh(np.clip(excess / steepness, -50, 50)) * (np.ptp(self.scores) or 1) / 2
+        return np.interp(log_odds, self.log_odds, self.scores) + tails
+
     def score_at(self, probability: float) -> float:
         return float(np.interp(logit(probability), self.log_odds, self.scores))
 

@@ -10,12 +10,14 @@ from typing import NamedTuple, Unpack
 import numpy as np
 
 from medsys.data.tables import write_table
+from medsys.errors import check_top
 from medsys.execution.run import Problem, Run, RunOptions
 from medsys.extraction.sources import MediaPaths, open_media
 from medsys.extraction.vectors import WHOLE
 from medsys.fusing.thresholds import override_thresholds
-from medsys.inference.scanning import judge
-from medsys.model.model import Model, load
+from medsys.inference.prediction import predict
+from medsys.model.files import as_model
+from medsys.model.model import Model, weighted_detectors
 
 log = logging.getLogger(__name__)
 
@@ -56,29 +58,33 @@ def detect(
 
     `thresholds` replace the model's own: one probability, or some by event.
     """
-    model = model if isinstance(model, Model) else load(model)
-    limits = override_thresholds(model.fuser.thresholds, model.events, thresholds)
+    model = as_model(model)
+    check_top(top)
+    limits, segment_limits = (
+        override_thresholds(defaults, model.events, thresholds)
+        for defaults in (model.fuser.thresholds, model.locator.calibration.thresholds)
+    )
     with Run(**options) as run:
-        opening = any(view.decodes for view in model.views(model.needed))
+        opening = any(view.decodes for view in model.views(weighted_detectors([model.fuser])))
         sources = open_media(run, media, opening=opening)
-        verdicts = judge(run, model, [(source, WHOLE) for source in sources], model.needed)
-    heard = ~np.isnan(verdicts.scores).all(axis=2)
-    for row in np.flatnonzero(verdicts.readable & ~heard.any(axis=1)):
+        found = predict(run, model, [(source, WHOLE) for source in sources])
+    for row in np.flatnonzero(found.readable & ~found.heard.any(axis=1)):
         log.warning("%s has nothing that this model uses, so it gets the prior", sources[row].path)
-    detected = heard & (verdicts.probabilities >= limits)
-    readable = np.flatnonzero(verdicts.readable)
+    limits = np.where(found.by_segments[:, None], segment_limits, limits)
+    detected = found.heard & (found.probabilities >= limits)
+    readable = np.flatnonzero(found.readable)
     pairs: Iterable[tuple[int, int]]
     if top is None:
         pairs = product(readable.tolist(), range(len(model.events)))
     else:
-        best = readable[np.argsort(-verdicts.fused[readable], axis=0, kind="stable")[:top]]
+        best = readable[np.argsort(-found.fused[readable], axis=0, kind="stable")[:top]]
         pairs = ((row, event) for event, rows in enumerate(best.T) for row in rows)
     rows = [
         Detection(
             str(sources[pair[0]].path),
             model.events[pair[1]],
-            float(verdicts.fused[pair]),
-            float(verdicts.probabilities[pair]),
+            float(found.fused[pair]),
+            float(found.probabilities[pair]),
             bool(detected[pair]),
         )
         for pair in pairs

@@ -8,12 +8,14 @@ from typing import Unpack
 import numpy as np
 
 from medsys.config import ConfigSource, load_config
+from medsys.contracts.tracks import WHOLE
 from medsys.errors import UsageError
 from medsys.execution.run import Problem, Run, RunOptions
 from medsys.extraction.sources import MediaPaths, open_media
-from medsys.extraction.vectors import WHOLE, extract
+from medsys.extraction.vectors import extract
 from medsys.extraction.views import View
-from medsys.model.model import Model, load
+from medsys.model.files import as_model
+from medsys.model.model import Model
 from medsys.storage.files import replacing
 
 
@@ -41,11 +43,11 @@ def choose_views(
         return {name: View.unlearned(one) for name, one in configs.items()}
     if config or settings:
         raise UsageError("give either a model or a config, not both")
-    model = model if isinstance(model, Model) else load(model)
+    model = as_model(model)
     return {
-        name if len(detector.views) == 1 else f"{name}.{number}": view
-        for name, detector in model.detectors.items()
-        for number, view in enumerate(detector.views, 1)
+        name if len(model.views([name])) == 1 else f"{name}.{number}": view
+        for name in model.fuser.detectors
+        for number, view in enumerate(model.views([name]), 1)
     }
 
 

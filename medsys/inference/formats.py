@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from medsys.contracts.tracks import Segment
 from medsys.data.cells import protect
 from medsys.data.folders import find_media
 from medsys.data.outputs import check_outputs
@@ -25,15 +26,6 @@ _RAVEN_COLUMNS = (
 )  # fmt: skip
 
 
-class Occurrence(NamedTuple):
-    path: str
-    event: str
-    start: float
-    end: float
-    score: float
-    probability: float
-
-
 class Recording(NamedTuple):
     """A file that was searched, whether or not anything was found in it."""
 
@@ -46,7 +38,7 @@ def choose_format(name: str | None, path: str | Path | None) -> str:
     """Return the format that is named, or else the one that the path's ending stands for."""
     if name is None:
         ending = Path(path or "").name.lower()
-        return next((own for own in ENDINGS if ending.endswith(ENDINGS[own])), "csv")
+        return next((known for known in ENDINGS if ending.endswith(ENDINGS[known])), "csv")
     if name not in ENDINGS:
         raise unknown_name("format", name, ENDINGS)
     return name
@@ -62,12 +54,9 @@ def check_output(
 
 
 def _targets(name: str, path: str | Path | None, media: Sequence[str]) -> dict[Path, str]:
-    """Return the file for each recording if `path` is to be a folder of them; else nothing.
-
-    The folder mirrors the recordings' own folders, so that no two share a file.
-    """
-    own = Path(path or "")
-    folder = path is not None and (own.is_dir() or not (own.exists() or own.suffix))
+    """Return the file for each recording if `path` is to be a folder of them; else nothing."""
+    target = Path(path or "")
+    folder = path is not None and (target.is_dir() or not (target.exists() or target.suffix))
     if name not in ONE_RECORDING or not media or (len(media) == 1 and not folder):
         return {}
     if not folder:
@@ -75,27 +64,31 @@ def _targets(name: str, path: str | Path | None, media: Sequence[str]) -> dict[P
             f"a {name} file describes one recording, and there are {len(media)}; "
             f"give --format {name} -o FOLDER for a file each"
         )
-    files = [Path(os.path.normpath(Path(one).absolute())) for one in media]
-    names = below_common_folder(files)
+    return dict(zip(mirror(target, media, ENDINGS[name]), media, strict=True))
+
+
+def mirror(folder: Path, media: Sequence[str | Path], ending: str) -> list[Path]:
+    """Return a file in `folder` for each recording, laid out like them so that none is shared."""
+    names = below_common_folder([Path(os.path.normpath(Path(one).absolute())) for one in media])
     if len({str(one.with_suffix("")).casefold() for one in names}) == len(names):
         names = [one.with_suffix("") for one in names]
-    return dict(zip((own / f"{one}{ENDINGS[name]}" for one in names), media, strict=True))
+    return [folder / f"{one}{ending}" for one in names]
 
 
 def write(
-    name: str, path: str | Path | None, rows: Sequence[Occurrence], recordings: Sequence[Recording]
+    name: str, path: str | Path | None, rows: Sequence[Segment], recordings: Sequence[Recording]
 ) -> None:
     """Write to `path`, or to standard output if it is None."""
     if name == "csv":
-        write_table(path, Occurrence._fields, rows)
+        write_table(path, Segment._fields, rows)
         return
-    by_path: dict[str, list[Occurrence]] = {recording.path: [] for recording in recordings}
+    by_path: dict[str, list[Segment]] = {recording.path: [] for recording in recordings}
     for row in sorted(rows, key=lambda row: (row.start, row.end)):
         by_path[row.path].append(row)
     if name == "raven":
         _write_lines(path, _raven(by_path, recordings))
         return
-    lines: Callable[[list[Occurrence]], Iterator[str]] = _webvtt if name == "webvtt" else _audacity
+    lines: Callable[[list[Segment]], Iterator[str]] = _webvtt if name == "webvtt" else _audacity
     if files := _targets(name, path, list(by_path)):
         for file, recording in files.items():
             _write_lines(file, lines(by_path[recording]))
@@ -112,19 +105,19 @@ def _write_lines(path: str | Path | None, lines: Iterable[str]) -> None:
         draft.write_bytes(text)
 
 
-def _webvtt(rows: list[Occurrence]) -> Iterator[str]:
+def _webvtt(rows: list[Segment]) -> Iterator[str]:
     yield "WEBVTT"
     for row in rows:
         yield f"\n{_clock(row.start)} --> {_clock(row.end)}"
         yield html.escape(_one_line(row.event), quote=False)
 
 
-def _audacity(rows: list[Occurrence]) -> Iterator[str]:
+def _audacity(rows: list[Segment]) -> Iterator[str]:
     for row in rows:
         yield f"{row.start:.6f}\t{row.end:.6f}\t{_one_line(row.event)}"
 
 
-def _raven(by_path: dict[str, list[Occurrence]], recordings: Sequence[Recording]) -> Iterator[str]:
+def _raven(by_path: dict[str, list[Segment]], recordings: Sequence[Recording]) -> Iterator[str]:
     """Times run on from one recording into the next, as in Raven's file sequences."""
     yield "\t".join(_RAVEN_COLUMNS)
     number, before_s = 0, 0.0

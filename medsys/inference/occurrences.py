@@ -1,34 +1,57 @@
 """Finds when each event occurs in long recordings."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Unpack
+from statistics import fmean, median
+from typing import NamedTuple, Unpack
 
-from medsys.errors import UsageError
+import numpy as np
+
+from medsys.contracts.tracks import ScoreTrack, Segment
+from medsys.data.tables import write_table
+from medsys.errors import check_top
 from medsys.execution.run import Problem, Run, RunOptions
-from medsys.extraction.sources import MediaPaths, open_media
+from medsys.extraction.sources import MediaPaths, Source
 from medsys.inference import formats
-from medsys.inference.clips import check_folder, cut_clips
-from medsys.inference.formats import Occurrence, Recording
+from medsys.inference.cutting import check_folder, cut_clips
+from medsys.inference.formats import Recording
 from medsys.inference.rules import Rules, Thresholds
-from medsys.inference.scanning import scan
-from medsys.model.model import Model, load
+from medsys.inference.scanning import TrackTap, scan
+from medsys.inference.tracks import TRACK_ENDING, open_recordings, write_track
+from medsys.model.files import as_model
+from medsys.model.model import Model
 
 log = logging.getLogger(__name__)
 
 
+class Tally(NamedTuple):
+    """One event in one recording. Times are seconds, and lengths are None without a segment."""
+
+    path: str
+    event: str
+    duration: float
+    count: int  # type: ignore[assignment]
+    total: float
+    mean: float | None = None
+    median: float | None = None
+    shortest: float | None = None
+    longest: float | None = None
+
+
 @dataclass(frozen=True)
 class Occurrences:
-    rows: list[Occurrence]
+    rows: list[Segment]
     recordings: list[Recording]
-    clips: dict[Occurrence, Path]
+    events: list[str]
+    clips: dict[Segment, Path]
     """Where each occurrence was cut out to, if that was asked for."""
     problems: list[Problem]
     """The files that were skipped or partly read."""
 
-    def __iter__(self) -> Iterator[Occurrence]:
+    def __iter__(self) -> Iterator[Segment]:
         return iter(self.rows)
 
     def __len__(self) -> int:
@@ -41,6 +64,24 @@ class Occurrences:
         """
         formats.write(formats.choose_format(format, path), path, self.rows, self.recordings)
 
+    def summary(self) -> list[Tally]:
+        """Return the count, total time and bout lengths of every event in every recording."""
+        bouts_s = defaultdict(list)
+        for row in self.rows:
+            bouts_s[row.path, row.event].append(row.end - row.start)
+        tallies = []
+        for path, duration_s, _ in self.recordings:
+            for event in self.events:
+                lengths_s = bouts_s[path, event]
+                statistics = (sum, fmean, median, min, max) if lengths_s else (sum,)
+                times_s = [round(float(statistic(lengths_s)), 6) for statistic in statistics]
+                tallies.append(Tally(path, event, round(duration_s, 6), len(lengths_s), *times_s))
+        return tallies
+
+    def write_summary(self, path: str | Path | None = None) -> None:
+        """Write `summary` as CSV; None is standard output."""
+        write_table(path, Tally._fields, self.summary())
+
 
 def locate(
     model: Model | str | Path,
@@ -52,48 +93,60 @@ def locate(
     merge_gap_s: float = 0.0,
     min_duration_s: float = 0.0,
     clips: str | Path | None = None,
+    tracks: str | Path | None = None,
     **options: Unpack[RunOptions],
 ) -> Occurrences:
-    """Return a row per occurrence, by file and time; with `top`, each event's best, best first.
+    """Find when each event occurs.
 
-    `false_alarms_per_hour` sets all thresholds so that about so many are expected in all, and
-    `thresholds` then replace some. Occurrences of an event up to `merge_gap_s` apart become one,
-    and those shorter than `min_duration_s` are left out. `clips` is a folder to cut them into.
+    Args:
+        model: A model, or its file.
+        media: Files, or folders to search. Photos have no time, and are left out.
+        top: Keep only so many of each event's best segments, best first.
+        thresholds: Probabilities in place of the model's: one for all events, or some by name.
+        false_alarms_per_hour: Set the other thresholds so that about so many are expected in all.
+        merge_gap_s: Join an event's segments that lie up to so far apart.
+        min_duration_s: Leave out the segments that are then shorter.
+        clips: A folder to cut the segments into.
+        tracks: A folder in which to write each recording's score track.
+        **options: `jobs`, `cache`, `device` and `scheduler`.
+
+    Returns:
+        A `Segment` per occurrence, by file and time.
     """
-    model = model if isinstance(model, Model) else load(model)
+    model = as_model(model)
     rules = Rules.of(model, thresholds, false_alarms_per_hour, merge_gap_s, min_duration_s)
-    if top is not None and top < 1:
-        raise UsageError(f"top must be 1 or more, not {top}")
-    if not all(view.decodes for view in model.views(model.needed)):
-        raise UsageError("this model looks up one vector per file, so it cannot tell times")
-    if clips is not None:
-        check_folder(Path(clips))
-    if not model.fuser.background:
-        log.warning(
-            "the model has never seen background, so it may take anything unfamiliar for an "
-            "event; train it with some in a folder called background"
-        )
+    check_top(top)
+    for folder in filter(None, (clips, tracks)):
+        check_folder(Path(folder))
     with Run(**options) as run:
-        sources = open_media(run, media)
-        if photos := [source.path for source in sources if source.declared_s == 0]:
-            log.warning("%d photos have no time, and are left out: %s", len(photos), photos[0])
+        sources = open_recordings(run, model, media)
+        tap = _track_writer(Path(tracks), sources, model.events) if tracks and sources else None
         found, reached_s = {}, {}
-        timed = [source for source in sources if source.declared_s != 0]
-        for one in scan(run, model, timed, model.needed):
-            if not len(one.spans_s):
+        for one in scan(run, model, sources, tap=tap):
+            if np.isnan(one.peaks).all():
                 log.warning("%s has nothing that this model uses", one.source.path)
             found[one.source], reached_s[one.source] = rules.apply(one), one.duration_s
-        searched = [source for source in timed if source in found]
+        searched = [source for source in sources if source in found]
         rows = [row for source in searched for row in found[source]]
         rows = rows if top is None else _best(rows, model.events, top)
         cut = {} if clips is None else cut_clips(run, rows, searched, Path(clips))
     recordings = [Recording(str(s.path), reached_s[s], s.sample_rate_hz) for s in searched]
     log.info("%d occurrences in %.1f minutes.", len(rows), sum(reached_s.values()) / 60)
-    return Occurrences(rows, recordings, cut, run.problems)
+    return Occurrences(rows, recordings, model.events, cut, run.problems)
 
 
-def _best(rows: Sequence[Occurrence], events: Sequence[str], top: int) -> list[Occurrence]:
-    by_event: dict[str, list[Occurrence]] = {event: [] for event in events}
+def _track_writer(folder: Path, sources: Sequence[Source], events: list[str]) -> TrackTap:
+    names = formats.mirror(folder, [source.path for source in sources], TRACK_ENDING)
+    files = dict(zip(sources, names, strict=True))
+
+    def write(source: Source, blocks: Iterator[ScoreTrack]) -> None:
+        write_track(files[source], events, blocks)
+
+    return write
+
+
+def _best(rows: Sequence[Segment], events: Sequence[str], top: int) -> list[Segment]:
+    by_event: dict[str, list[Segment]] = {event: [] for event in events}
     for row in sorted(rows, key=lambda row: -row.score):
         by_event[row.event].append(row)
-    return [row for own in by_event.values() for row in own[:top]]
+    return [row for ranked in by_event.values() for row in ranked[:top]]

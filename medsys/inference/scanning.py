@@ -1,155 +1,169 @@
-"""Runs a model's detectors over files: short ones whole, long ones window by window."""
+"""One pass of a model over whole recordings, which serves every question about them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logsumexp
-from threadpoolctl import threadpool_limits
+from scipy.special import log_expit, logit
 
+from medsys.contracts.tracks import ACTIVITY, Interval, ScoreTrack
 from medsys.execution.run import Run
-from medsys.extraction.describing import Span
 from medsys.extraction.sources import READER_VERSION, Source
-from medsys.extraction.vectors import WHOLE, Vectors, extract
-from medsys.extraction.windows import Windowing, slide
-from medsys.model.model import Model
+from medsys.extraction.steps import Steps
+from medsys.inference.segmenting import RollingSegmenter, compete
+from medsys.inference.tracking import FileTracks, Tracker
+from medsys.model.calibration import LEAST_PROBABILITY
+from medsys.model.model import Model, weighted_detectors
+from medsys.model.schema import detector_state, locator_state
+from medsys.registry import code_key
 from medsys.storage.cache import cache_key
 from medsys.storage.state import digest
 
-_ITEMS_AT_ONCE = 2000
-_LONG = 2.0  # times the training items' 90th percentile
+TrackTap = Callable[[Source, Iterator[ScoreTrack]], None]
+"""Takes a file and the blocks of its fused track, as they are made."""
 
 
 @dataclass(frozen=True)
 class Scan:
-    """One file's windows (windows, 2) and their scores (windows, events, detectors)."""
+    """What a model finds in one recording, before any threshold."""
 
     source: Source
-    spans_s: np.ndarray
-    scores: np.ndarray
-    changes: np.ndarray
-    """As in a `Block`."""
+    duration_s: float
+    segments: np.ndarray
+    """Rows of event number, start, end and log odds."""
+    peaks: np.ndarray
+    """Each event's highest log odds in any step; NaN if no detector had anything to go on."""
+    detector_peaks: np.ndarray
+    """(events, detectors): each one's highest score."""
+    detector_means: np.ndarray
+    """(intervals, events, detectors): each one's mean score in the intervals asked about."""
 
-    @property
-    def duration_s(self) -> float:
-        return max(float(self.spans_s.max(initial=0)), self.source.declared_s or 0)
-
-    def fused(self, model: Model) -> np.ndarray:
-        """Return the fused scores (windows, events), a bounded number at a time."""
-        parts = np.split(self.scores, range(_ITEMS_AT_ONCE, len(self.scores), _ITEMS_AT_ONCE))
-        return np.concatenate([model.fuser.score(part) for part in parts])
-
-
-@dataclass(frozen=True)
-class Verdicts:
-    """What a model says of items; rows that are not `readable` mean nothing."""
-
-    readable: np.ndarray
-    scores: np.ndarray  # (items, events, detectors); for a long file, at each event's best window
-    fused: np.ndarray
-    probabilities: np.ndarray
-
-
-def judge(
-    run: Run, model: Model, items: Sequence[tuple[Source, Span]], names: Sequence[str]
-) -> Verdicts:
-    """Score each item with the named detectors, decoding each file once."""
-    views = model.views(names)
-    longest_s = _LONG * max(model.durations_s[90], 1.0)
-    slides = all(view.decodes for view in views)
-    long_rows: dict[Source, list[int]] = {}
-    short_rows = []
-    for row, (source, span) in enumerate(items):
-        if (
-            slides
-            and span == WHOLE
-            and (source.declared_s is None or source.declared_s > longest_s)
-        ):
-            long_rows.setdefault(source, []).append(row)
-        else:
-            short_rows.append(row)
-
-    readable = np.zeros(len(items), bool)
-    scores = np.full((len(items), len(model.events), len(model.detectors)), np.nan)
-    at_once = _ITEMS_AT_ONCE if slides else len(items) + 1  # each pass loads a lookup's file
-    for first in range(0, len(short_rows), at_once):
-        rows = short_rows[first : first + at_once]
-        found = extract(run, "Detecting", [items[row] for row in rows], views)
-        readable[rows] = found.readable
-        with threadpool_limits(1):
-            scores[rows] = model.detector_scores(found.vectors, names)
-    fused = model.fuser.score(scores)
-    probabilities = model.fuser.probability(fused)
-
-    events = np.arange(len(model.events))
-    for one in scan(run, model, list(long_rows), names):
-        rows = long_rows[one.source]
-        readable[rows] = True
-        if len(one.spans_s):
-            by_window = one.fused(model)
-            best = by_window.argmax(axis=0)
-            scores[rows], fused[rows] = one.scores[best, events], by_window[best, events]
-            probabilities[rows] = _anywhere(model.fuser.log_odds(by_window), one.spans_s)
-    return Verdicts(readable, scores, fused, probabilities)
+    def log_odds(self) -> np.ndarray:
+        """Return that of each event's best segment. Without one, its peak ranks it below them."""
+        best = logit(LEAST_PROBABILITY) + log_expit(self.peaks.astype(float))
+        np.fmax.at(best, self.segments[:, 0].astype(int), self.segments[:, 3])
+        return best
 
 
 def scan(
     run: Run,
     model: Model,
     sources: Sequence[Source],
-    names: Sequence[str],
-    wanted: Mapping[Source, Sequence[Span]] | None = None,
+    *,
+    every_detector: bool = False,
+    wanted: Mapping[Source, Sequence[Interval]] | None = None,
+    averaged: Mapping[Source, Sequence[Interval]] | None = None,
+    tap: TrackTap | None = None,
 ) -> Iterator[Scan]:
-    """Yield the windows of each readable file, in no fixed order. Finished files are cached.
+    """Yield the scan of each readable file, in no fixed order. Finished scans are cached.
 
-    Given `wanted`, the parts of a file that are far from those spans may be left out.
+    Args:
+        run: The workers and the cache.
+        model: Its locator's detectors are run.
+        sources: The recordings.
+        every_detector: Also run those that have no weight in the fusion.
+        wanted: If given, what lies far from these intervals may be left out.
+        averaged: The intervals of `detector_means`.
+        tap: Gets each file's track. No scan is then taken from the cache.
     """
     if not sources:
         return
-    views = model.views(names)
-    windowing = Windowing.like(model.durations_s)
-    detectors = [digest(model.detectors[name].to_state()) for name in names]
-    facts = (READER_VERSION, [view.key for view in views], detectors, list(model.detectors), names)
+    locator, averaged = model.locator, averaged or {}
+    names = locator.detectors if every_detector else weighted_detectors(locator.fusion.fusers)
+    detectors = {name: model.detectors[name] for name in names}
+    states = [locator_state(locator), *map(detector_state, detectors.values())]
+    plugins: list[object] = [
+        locator.segmenter,
+        *(p for d in detectors.values() for p in getattr(d, "members", ())),
+    ]
+    code = [view.key for view in model.views(names)], list(map(code_key, map(type, plugins)))
+    facts = ("scan", READER_VERSION, run.device, digest(states), code, names)
     keys = {
-        source: cache_key(
-            "scan", run.device, source.digest, windowing, facts, wanted and wanted[source]
-        )
+        source: cache_key(facts, source.digest, wanted and wanted[source], averaged.get(source))
         for source in sources
     }
     waiting = []
     for source in sources:
-        if stored := run.cache.get(keys[source]):
-            yield Scan(source, **stored)
+        if not tap and (stored := run.cache.get(keys[source])):
+            yield Scan(source, stored.pop("duration_s").item(), **stored)
         else:
             waiting.append(source)
-    for source, blocks in slide(run, "Detecting", waiting, views, windowing, wanted):
-        spans_s, scores = [np.empty((0, 2))], [model.detector_scores(Vectors(0), [])]
-        changes = []
-        with threadpool_limits(1):
-            for block in blocks:
-                spans_s.append(block.spans_s)
-                scores.append(model.detector_scores(block.vectors, names))
-                changes.append(block.changes)
-        found = {
-            "spans_s": np.concatenate(spans_s),
-            "scores": np.concatenate(scores),
-            "changes": np.concatenate(changes or [np.empty((0, 1))]),
-        }
+    tracker = Tracker(detectors, len(model.events), locator.step_s, locator.windows)
+    for tracks in tracker.track(run, waiting, wanted) if waiting else ():
+        source = tracks.source
+        arrays = _scan_file(model, names, tracks, averaged.get(source, ()), tap)
+        duration_s = max(tracks.duration_s, source.declared_s or 0) if wanted else tracks.duration_s
         problems = [problem for problem in run.problems if problem.path == source.path]
         if not problems:
-            run.cache.put(keys[source], found)
+            run.cache.put(keys[source], arrays | {"duration_s": np.array(duration_s)})
         if not any(problem.skipped for problem in problems):
-            yield Scan(source, **found)
+            yield Scan(source, duration_s, **arrays)
 
 
-def _anywhere(log_odds: np.ndarray, spans_s: np.ndarray) -> np.ndarray:
-    """Return each event's probability for a whole file, from the log odds of its windows.
+def _scan_file(
+    model: Model,
+    names: list[str],
+    tracks: FileTracks,
+    intervals: Sequence[Interval],
+    tap: TrackTap | None,
+) -> dict[str, np.ndarray]:
+    locator, events = model.locator, model.events
+    segmenter = RollingSegmenter(locator.segmenter, locator.step_s, events)
+    means = IntervalMeans(intervals, locator.step_s, (len(events), len(names)))
+    peaks, detector_peaks = np.full(len(events), np.nan), np.full(means.shape, np.nan)
 
-    The event could be in any window-long part, so their odds are averaged: one good window counts
-    for less in a longer file. Events do not compete, as a window may well show none of them.
-    """
-    window_s = max(np.median(np.diff(spans_s)), 1e-9)
-    parts = np.unique(spans_s[:, 0] // window_s, return_inverse=True)[1]
-    best = np.full((parts.max() + 1, log_odds.shape[1]), -np.inf)
-    np.maximum.at(best, parts, log_odds)
-    return expit(logsumexp(best, axis=0) - np.log(len(best)))
+    def fused_blocks() -> Iterator[ScoreTrack]:
+        for first, scores in tracks:
+            log_odds = locator.fusion.log_odds(scores, names)
+            segmenter.add(Steps(first, log_odds))
+            means.add(Steps(first, scores[:, :, ACTIVITY]))
+            np.fmax(peaks, np.fmax.reduce(log_odds[..., ACTIVITY]), out=peaks)
+            np.fmax(detector_peaks, np.fmax.reduce(scores[:, :, ACTIVITY]), out=detector_peaks)
+            yield ScoreTrack.of(log_odds, locator.step_s, events, first)
+
+    blocks = fused_blocks()
+    if tap:
+        tap(tracks.source, blocks)
+    for _ in blocks:
+        pass
+    rows = []
+    for event, found in enumerate(compete(segmenter.finish(), locator.exclusive)):
+        found[:, :2] = found[:, :2].clip(0, tracks.duration_s)
+        found[:, 2] = locator.calibration.log_odds(event, found[:, 2])
+        kept = found[(found[:, 2] >= logit(LEAST_PROBABILITY)) & (found[:, 0] < found[:, 1])]
+        rows.append(np.column_stack([np.full(len(kept), event), kept]))
+    return {
+        "segments": np.vstack(rows),
+        "peaks": peaks,
+        "detector_peaks": align(detector_peaks, names, locator.detectors),
+        "detector_means": align(means.result(), names, locator.detectors),
+    }
+
+
+def align(scores: np.ndarray, names: Sequence[str], wanted: Iterable[str]) -> np.ndarray:
+    """Reorder the last axis, which has the named detectors; NaN for one that is not there."""
+    columns = dict(zip(names, np.moveaxis(scores, -1, 0), strict=True))
+    absent = np.full(scores.shape[:-1], np.nan)
+    return np.stack([columns.get(name, absent) for name in wanted], axis=-1)
+
+
+class IntervalMeans:
+    """The mean of a track in each of some intervals, of which none is too short to have a step."""
+
+    def __init__(
+        self, intervals: Sequence[Interval], step_s: float, shape: tuple[int, ...]
+    ) -> None:
+        self.shape = shape
+        self._steps = np.rint(np.reshape(intervals, (-1, 2)) / step_s)
+        self._steps[:, 1] = np.maximum(self._steps[:, 1], self._steps[:, 0] + 1)
+        self._sums, self._counts = np.zeros((2, len(intervals), *shape))
+
+    def add(self, block: Steps) -> None:
+        rows = (self._steps - block.first).clip(0, len(block.values)).astype(int)
+        for row in np.flatnonzero(rows[:, 0] < rows[:, 1]):
+            values = block.values[slice(*rows[row])]
+            self._sums[row] += np.nansum(values, axis=0)
+            self._counts[row] += (~np.isnan(values)).sum(axis=0)
+
+    def result(self) -> np.ndarray:
+        return self._sums / np.where(self._counts, self._counts, np.nan)

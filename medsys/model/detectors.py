@@ -1,21 +1,25 @@
-"""A detector is one or more views and a classifier: the papers' base classifier."""
+"""The two kinds of fitted detector: of whole windows, and of each step."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from medsys.config import DetectorConfig
+from medsys.contracts.frame_detectors import FrameDetector
 from medsys.data.folds import splits
 from medsys.errors import MedsysError
+from medsys.extraction.reduction import Grid
 from medsys.extraction.vectors import Vectors
 from medsys.extraction.views import View
 from medsys.fitting import Fitted, fit_held_out, score_events
+from medsys.storage.archive import using
 
 
 @dataclass(frozen=True, eq=False)
-class Detector:
+class WindowDetector:
+    """One or more views and a classifier: the papers' base classifier."""
+
     views: list[View]
     widths: list[int]
     fitted: Fitted
@@ -33,20 +37,47 @@ class Detector:
     def inputs(self, vectors: Vectors) -> tuple[np.ndarray, np.ndarray]:
         return _join(self.views, self.widths, vectors)
 
-    def to_state(self) -> dict[str, Any]:
-        views = [[view.feature, view.encoder, view.fingerprint] for view in self.views]
-        return vars(self) | {"views": views}
 
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Detector":
-        views = [View(feature, encoder) for feature, encoder, _ in state["views"]]
-        for view, (*_, fingerprint) in zip(views, state["views"], strict=True):
-            if view.fingerprint != fingerprint:
-                raise MedsysError(
-                    f"it was trained with other weights for {type(view.feature).__name__}; "
-                    "restore those weights, or train again"
-                )
-        return cls(views, state["widths"], state["fitted"], state["learned"])
+@dataclass(frozen=True, eq=False)
+class FrameEnsemble:
+    """A frame detector's copies, one from each fold, whose scores are averaged."""
+
+    view: View
+    """Its encoder serves only to export or index the feature."""
+    width: int
+    step_s: float
+    members: list[FrameDetector]
+    learned: np.ndarray
+    """(members, events): whether a member's training had steps with and without the event."""
+
+    @property
+    def views(self) -> list[View]:
+        return [self.view]
+
+    @property
+    def widths(self) -> list[int]:
+        return [self.width]
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(self.view.feature_key, self.step_s)
+
+    @property
+    def context_steps(self) -> int:
+        return max(member.context_steps for member in self.members)
+
+    @using("a frame detector")
+    def score(self, descriptors: np.ndarray) -> np.ndarray:
+        """Return scores (steps, events, 3); NaN for an event that no member has learned."""
+        counts = self.learned.sum(axis=0)
+        shares = (self.learned / np.where(counts, counts, np.nan)).astype(np.float32)
+        scores = np.zeros((len(descriptors), len(counts), 3), np.float32)
+        for member, share in zip(self.members, shares, strict=True):
+            scores += share[:, None] * member.decision_function(descriptors)
+        return scores
+
+
+Detector = WindowDetector | FrameEnsemble
 
 
 def fit_detector(
@@ -57,7 +88,7 @@ def fit_detector(
     folds: np.ndarray,
     groups: np.ndarray,
     seed: int,
-) -> tuple[Detector, np.ndarray] | None:
+) -> tuple[WindowDetector, np.ndarray] | None:
     """Return the detector and its out-of-fold scores; None if it can learn no event here."""
     matrices = {name: vectors.get(views[name].key) for name in config.views if name in views}
     widths = {
@@ -67,28 +98,27 @@ def fit_detector(
     }
     if not widths:
         return None
-    own_views = [views[name] for name in widths]
-    present, X = _join(own_views, list(widths.values()), vectors)
-    if not (learned := _learnable(truth[present])).any():
+    used = [views[name] for name in widths]
+    present, X = _join(used, list(widths.values()), vectors)
+    if not (learned := learnable(truth[present])).any():
         return None
     classifier = config.classifier
     if config.combines:
         kernels = [config.views[name].kernel for name in widths]
         combined = {"combiner": config.combiner, "kernels": kernels, "widths": [*widths.values()]}
         classifier = classifier | {"kernel": {"name": "combined", **combined}}
-    own_truth, own_folds = truth[present], folds[present]
-    fitted, scores = fit_held_out(
-        "classifier", classifier, X, own_truth, own_folds, groups[present], seed
-    )
-    for train, test in splits(own_folds):
-        scores[np.ix_(test, ~_learnable(own_truth[train]))] = np.nan
+    known, folds = truth[present], folds[present]
+    fitted, scores = fit_held_out("classifier", classifier, X, known, folds, groups[present], seed)
+    for train, test in splits(folds):
+        scores[np.ix_(test, ~learnable(known[train]))] = np.nan
     held_out = np.full(truth.shape, np.nan)
     held_out[present] = scores
-    return Detector(own_views, list(widths.values()), fitted, learned), held_out
+    return WindowDetector(used, list(widths.values()), fitted, learned), held_out
 
 
-def _learnable(truth: np.ndarray) -> np.ndarray:
-    return (truth == 1).any(axis=0) & (truth == 0).any(axis=0)
+def learnable(truth: np.ndarray) -> np.ndarray:
+    """Say for each event whether the rows (rows, events) have both classes."""
+    return (truth > 0).any(axis=0) & (truth == 0).any(axis=0)
 
 
 def _present(matrix: np.ndarray) -> np.ndarray:

@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 
 from medsys import registry
-from medsys.model.model import Model
+from medsys.fusing.fuser import Fuser
+from medsys.model.detectors import Detector, FrameEnsemble
+from medsys.model.model import Model, weighted_detectors
 
 
-def shares(model: Model) -> np.ndarray | None:
+def shares(fuser: Fuser) -> np.ndarray | None:
     """Return each detector's share of each event's decision (events, detectors), if known."""
-    weights = model.fuser.importances()
+    weights = fuser.importances()
     if weights is None:
         return None
     return weights / np.maximum(weights.sum(axis=1, keepdims=True), np.finfo(float).tiny)
@@ -18,34 +20,52 @@ def shares(model: Model) -> np.ndarray | None:
 
 def describe(model: Model) -> dict[str, Any]:
     """Return what a model holds, as JSON values."""
-    own_shares = shares(model)
+    locator = model.locator
+    fusers = [*locator.fusion.fusers, model.fuser]
+    mean_shares = {
+        name: float(column.mean())
+        for fuser in (fusers[0], fusers[-1])
+        if (known := shares(fuser)) is not None
+        for name, column in zip(fuser.detectors, known.T, strict=True)
+    }
+    segment_thresholds = locator.calibration.thresholds
+    thresholds = model.clip_fuser.thresholds if model.clip_fuser else segment_thresholds
     return {
         "config": model.config_name,
         "fusion": model.fusion_name,
+        "segmenter": _spec(locator.segmenter) | {"learned": _learned(locator.segmenter)},
+        "step_s": locator.step_s,
         "training_files": len(model.training_files),
-        "usual_duration_s": float(model.durations_s[50]),
+        "usual_duration_s": model.usual_duration_s,
         "events": model.events,
-        "thresholds": dict(zip(model.events, model.fuser.thresholds.tolist(), strict=True)),
-        "segment_thresholds": dict(
-            zip(model.events, model.experience.thresholds.tolist(), strict=True)
-        ),
+        "thresholds": dict(zip(model.events, thresholds.tolist(), strict=True)),
+        "segment_thresholds": dict(zip(model.events, segment_thresholds.tolist(), strict=True)),
         "quality": model.quality,
         "detectors": {
-            name: {
-                "views": [
-                    {
-                        "feature": _spec(view.feature),
-                        "encoder": _spec(view.encoder),
-                        "length": width,
-                    }
-                    for view, width in zip(detector.views, detector.widths, strict=True)
-                ],
-                "classifier": _spec(detector.fitted),
-                "share": None if own_shares is None else float(own_shares[:, number].mean()),
-                "computed": name in model.needed,
-            }
-            for number, (name, detector) in enumerate(model.detectors.items())
+            name: _parts(detector)
+            | {"share": mean_shares.get(name), "computed": name in weighted_detectors(fusers)}
+            for name, detector in model.detectors.items()
         },
+    }
+
+
+def _parts(detector: Detector) -> dict[str, Any]:
+    views = [
+        {"feature": _spec(view.feature), "encoder": _spec(view.encoder), "length": width}
+        for view, width in zip(detector.views, detector.widths, strict=True)
+    ]
+    if isinstance(detector, FrameEnsemble):
+        return {"views": views, "classifier": _spec(detector.members), "step_s": detector.step_s}
+    return {"views": views, "classifier": _spec(detector.fitted)}
+
+
+def _learned(part: Any) -> dict[str, Any]:
+    """Return the numbers that a part has fitted."""
+    arrays = {key: np.asarray(value, object) for key, value in vars(part).items() if key[-1] == "_"}
+    return {
+        key.removesuffix("_"): array.tolist()
+        for key, array in arrays.items()
+        if all(isinstance(value, int | float) and np.isfinite(value) for value in array.flat)
     }
 
 

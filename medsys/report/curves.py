@@ -79,10 +79,10 @@ def trade_off_charts(curves: Mapping[str, np.ndarray], styles: Mapping[str, str]
 
 def mean_shares(trials: Sequence[Trial]) -> dict[str, np.ndarray]:
     """Return each detector's share of each event's decision, if the fusion tells."""
-    told = [(one.model, own) for one in trials if (own := shares(one.model)) is not None]
+    told = [(one.model, own) for one in trials if (own := shares(one.model.fuser)) is not None]
     means: dict[str, np.ndarray] = {}
     for model, own in told:
-        for name, column in zip(model.detectors, own.T, strict=True):
+        for name, column in zip(model.fuser.detectors, own.T, strict=True):
             means[name] = means.get(name, 0) + column / len(told)
     return means
 
@@ -93,7 +93,7 @@ def calibration_charts(
     """Return a chart per detector, with a line for each (trial, event, style), on one scale."""
     lines: dict[str, list[Line]] = {}
     for trial, event, style in drawn:
-        for name in trial.model.detectors:
+        for name in trial.model.fuser.detectors:
             if (curve := trial.model.fuser.curve(name, event)) is not None:
                 points = np.array(curve, float)
                 if (points := points[:, np.isfinite(points).all(axis=0)]).size:

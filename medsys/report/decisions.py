@@ -55,6 +55,11 @@ class Counts:
     def f1(self) -> float:
         return 2 * self.hits / max(1, 2 * self.hits + self.misses + self.false_alarms)
 
+    @property
+    def fails(self) -> bool:
+        """Whether mistakes are over twice as many as finds."""
+        return self.misses + self.false_alarms > 2 * self.hits
+
 
 class Decisions:
     """All rounds' test items together. Arrays are (items, events)."""
@@ -66,9 +71,7 @@ class Decisions:
         self._sources = [source for one in trials for source in one.tested.sources]
         self._truth = np.concatenate([one.tested.truth for one in trials])
         self._probabilities = np.concatenate([one.probabilities for one in trials])
-        self._thresholds = np.concatenate(
-            [np.broadcast_to(one.model.fuser.thresholds, one.fused.shape) for one in trials]
-        )
+        self._thresholds = np.concatenate([one.thresholds for one in trials])
         self._scored = np.concatenate([~np.isnan(one.scores).all(axis=2) for one in trials])
         self._detected = self._probabilities >= self._thresholds
 

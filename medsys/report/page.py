@@ -14,7 +14,7 @@ from medsys.execution.run import Run, RunOptions
 from medsys.report import curves
 from medsys.report.charts import Chart
 from medsys.report.decisions import Case, Counts, Decisions, thumbnails
-from medsys.report.verdict import reach_verdict
+from medsys.report.verdict import reach_verdict, segment_counts
 from medsys.scoring.comparison import add_event_intervals, add_intervals
 from medsys.scoring.metrics import Summary
 from medsys.storage.files import replacing
@@ -93,10 +93,13 @@ def _content(evaluation: Evaluation, run: Run) -> dict[str, Any]:
         "title": decisions.origin.resolve().name,
         "summary": summary,
         "model": trials[0].model,
-        "config": Path(trials[0].model.config_name).name,
+        "config": trials[0].model.config_name,
         "rounds": len(trials),
         "verdict": reach_verdict(summary, decisions, len(evaluation.problems)),
         "counts": decisions.counts(),
+        "lead": segment_counts(summary["segments"])
+        if "segments" in summary
+        else decisions.counts(),
         "events": events,
         "styles": styles,
         "trade_offs": curves.trade_off_charts(trade_offs, styles),
@@ -125,7 +128,7 @@ def _coverage(trials: Sequence[Trial], detector: str) -> float:
     scored = sum(
         int((~np.isnan(one.scores[..., one.model.fuser.detectors.index(detector)])).any(1).sum())
         for one in trials
-        if detector in one.model.detectors
+        if detector in one.model.fuser.detectors
     )
     return scored / sum(len(one.scores) for one in trials)
 

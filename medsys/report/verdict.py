@@ -12,7 +12,7 @@ _GRADES = (
     ("Useful, with some mistakes", "fair", 0.85, 0.65),
     ("Weak: expect many mistakes", "poor", 0.0, 0.0),
 )
-_FAILING_F1 = 0.5
+_TOO_LITTLE = ("Too little test data to judge", "fair")
 _FEWEST_JUDGED = 5
 _FEW_EXAMPLES = 10
 _MOST_NAMED = 3
@@ -29,33 +29,68 @@ class Verdict:
 
 def reach_verdict(summary: Summary, decisions: Decisions, problem_count: int) -> Verdict:
     """Judge a summary that has its `mean_auc_interval`."""
+    if segments := summary.get("segments"):
+        return _verdict_on_segments(segments, problem_count)
     counts = decisions.counts()
     findings = [
         _hardest(summary),
         _fusion_gain(summary),
         _ranking("fusion", summary.get("fusions", {})),
         _ranking("configuration", summary.get("configs", {})),
-        _timing(summary.get("segments")),
     ]
     few = [name for name, own in summary["events"].items() if own["positives"] < _FEW_EXAMPLES]
     own_counts = {name: decisions.counts(number) for number, name in enumerate(decisions.events)}
-    failing = [name for name, own in own_counts.items() if own.misses and own.f1 < _FAILING_F1]
+    failing = [name for name, own in own_counts.items() if own.fails]
     failing.sort(key=lambda name: own_counts[name].f1)
     cautions = []
     if failing and len(own_counts) > 1:
-        cautions.append(f"Do not rely on it for {_some(failing)}: mistakes far outnumber finds.")
-    if summary.get("segments"):
-        cautions.append("The grade is for stretches already cut out; locating them is harder.")
+        cautions.append(_do_not_rely(failing))
     if few:
         which = "every event" if len(few) == len(summary["events"]) > 1 else _some(few)
         cautions.append(f"Figures are rough for {which}: fewer than {_FEW_EXAMPLES} test examples.")
     if unscored := decisions.unscored_items:
         cautions.append(f"No detector could score {unscored:,} of the items; they still count.")
-    if problem_count:
-        cautions.append(f"Files skipped or only partly read: {problem_count:,}, listed at the end.")
     return Verdict(
-        *_grade(summary, counts, failing), _headline(counts), [*filter(None, findings)], cautions
+        *_grade(summary, counts, failing),
+        _headline(counts, "test examples"),
+        [*filter(None, findings)],
+        cautions + _problems(problem_count),
     )
+
+
+def segment_counts(segments: Summary) -> Counts:
+    hits = segments["hits"]
+    return Counts(hits, segments["positives"] - hits, segments["false_alarms"], rejections=0)
+
+
+def _verdict_on_segments(segments: Summary, problem_count: int) -> Verdict:
+    """Grade the rows that `detect --segments` would write. They have no AUC, so F1 decides."""
+    counts = segment_counts(segments)
+    by_event = {name: segment_counts(one) for name, one in segments["events"].items()}
+    failing = [name for name, one in by_event.items() if one.fails]
+    grade = next((w, style) for w, style, _, f1 in _GRADES[bool(failing) :] if counts.f1 >= f1)
+    findings = [
+        f"Searching whole recordings, it raised {rate:.1f} false alarms an hour."
+        for rate in [segments["false_alarms_per_hour"]]
+        if rate is not None
+    ]
+    cautions = ["The figures per item below are for intervals already cut out, which is easier."]
+    if failing and len(by_event) > 1:
+        cautions.insert(0, _do_not_rely(failing))
+    return Verdict(
+        *(grade if segments["positives"] >= _FEWEST_JUDGED else _TOO_LITTLE),
+        _headline(counts, "occurrences"),
+        findings,
+        cautions + _problems(problem_count),
+    )
+
+
+def _do_not_rely(events: Sequence[str]) -> str:
+    return f"Do not rely on it for {_some(events)}: mistakes far outnumber finds."
+
+
+def _problems(count: int) -> list[str]:
+    return [f"Files skipped or only partly read: {count:,}, listed at the end."] * bool(count)
 
 
 def _grade(summary: Summary, counts: Counts, failing: Sequence[str]) -> tuple[str, str]:
@@ -65,7 +100,7 @@ def _grade(summary: Summary, counts: Counts, failing: Sequence[str]) -> tuple[st
         or min(counts.hits + counts.misses, counts.false_alarms + counts.rejections)
         < _FEWEST_JUDGED
     ):
-        return "Too little test data to judge", "fair"
+        return _TOO_LITTLE
     if interval[0] <= 0.5:
         return "Not shown to be better than guessing", "poor"
     return next(
@@ -75,12 +110,12 @@ def _grade(summary: Summary, counts: Counts, failing: Sequence[str]) -> tuple[st
     )
 
 
-def _headline(counts: Counts) -> str:
+def _headline(counts: Counts, what: str) -> str:
     alarms = {0: "no false alarms", 1: "1 false alarm"}.get(
         counts.false_alarms, f"{counts.false_alarms:,} false alarms"
     )
     examples = counts.hits + counts.misses
-    return f"It found {counts.hits:,} of the {examples:,} test examples, and raised {alarms}."
+    return f"It found {counts.hits:,} of the {examples:,} {what}, and raised {alarms}."
 
 
 def _hardest(summary: Summary) -> str | None:
@@ -121,15 +156,6 @@ def _ranking(what: str, summaries: Mapping[str, Summary]) -> str | None:
             f"but this data cannot tell it from {_some(close)}."
         )
     return f"Of {len(gaps)} {what}s, {_quoted(best)} is the best by AUC, by more than noise."
-
-
-def _timing(segments: Summary | None) -> str | None:
-    if not segments or segments["recall"] is None or segments["false_alarms_per_hour"] is None:
-        return None
-    return (
-        f"Searching whole recordings, it located {segments['recall']:.0%} of the occurrences, "
-        f"with {segments['false_alarms_per_hour']:.1f} false alarms an hour."
-    )
 
 
 def _some(names: Sequence[str]) -> str:

@@ -12,10 +12,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from medsys.config import ConfigSource
+from medsys.contracts.tracks import WHOLE
 from medsys.errors import UsageError
 from medsys.execution.run import Problem, Run, RunOptions
 from medsys.extraction.sources import MediaPaths, Source, open_media
-from medsys.extraction.vectors import WHOLE, extract
+from medsys.extraction.vectors import extract
 from medsys.extraction.windows import Windowing, slide
 from medsys.inference.features import choose_views
 from medsys.model.model import Model
@@ -126,7 +127,7 @@ def _add_long(run: Run, store: Store, sources: list[Source]) -> int:
             duration_s = 0.0
             for block in blocks:
                 duration_s = block.duration_s
-                for packed in map(layout.pack, block.spans_s, layout.compact(block.vectors)):
+                for packed in map(layout.pack, block.intervals_s, layout.compact(block.vectors)):
                     spool.write(len(packed).to_bytes(_LENGTH_BYTES) + packed)
             troubled = {problem.path for problem in run.problems}
             if spool.tell():

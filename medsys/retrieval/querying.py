@@ -10,13 +10,13 @@ from typing import NamedTuple, Unpack
 
 import numpy as np
 
+from medsys.contracts.tracks import WHOLE, Interval
 from medsys.data.cells import parse_seconds
 from medsys.data.tables import write_table
 from medsys.errors import MedsysError, UsageError
 from medsys.execution.run import Problem, Run, RunOptions
-from medsys.extraction.describing import Span
 from medsys.extraction.sources import identify
-from medsys.extraction.vectors import WHOLE, extract
+from medsys.extraction.vectors import extract
 from medsys.retrieval.finder import Finder
 from medsys.retrieval.layout import Layout
 from medsys.retrieval.store import Store
@@ -79,7 +79,7 @@ def search(
     return Hits(rows[:top], run.problems)
 
 
-def describe(run: Run, layout: Layout, examples: Sequence[tuple[Path, Span]]) -> np.ndarray:
+def describe(run: Run, layout: Layout, examples: Sequence[tuple[Path, Interval]]) -> np.ndarray:
     """Return the compact vector of each example, or refuse one that gives none."""
     sources = identify(run, [path for path, _ in examples])
     for path, (start_s, _) in examples:
@@ -96,7 +96,7 @@ def describe(run: Run, layout: Layout, examples: Sequence[tuple[Path, Span]]) ->
     return vectors
 
 
-def parse_example(example: str | Path) -> tuple[Path, Span]:
+def parse_example(example: str | Path) -> tuple[Path, Interval]:
     """Read FILE or FILE@START-END. A file that exists under the whole name is taken whole."""
     if os.path.lexists(example) or not (match := _STRETCH.fullmatch(str(example))):
         return Path(example), WHOLE
@@ -106,8 +106,8 @@ def parse_example(example: str | Path) -> tuple[Path, Span]:
         raise UsageError(f"{example}: write times as in clip.mp4@83.5-90 or @1:23.5-1:30") from None
     if end_s <= start_s:
         raise UsageError(f"{example}: the end must be after the start")
-    return Path(match[1]), (start_s, end_s)
+    return Path(match[1]), Interval(start_s, end_s)
 
 
-def _parse_all(examples: Examples) -> list[tuple[Path, Span]]:
+def _parse_all(examples: Examples) -> list[tuple[Path, Interval]]:
     return list(map(parse_example, [examples] if isinstance(examples, str | Path) else examples))

@@ -10,7 +10,8 @@ from typing import Self
 
 import numpy as np
 
-from medsys.scoring.timeline import ROUNDING, Timeline
+from medsys.scoring.matching import assign
+from medsys.scoring.timeline import Timeline
 
 
 @dataclass(frozen=True)
@@ -67,16 +68,8 @@ def match_overlaps(
     """
     rows, partners, shared = detections.intersect(truth)
     overlaps = shared / (detections.lengths[rows] + truth.lengths[partners] - shared)
-    order = np.lexsort((partners, -overlaps, rows, -detections.scores[rows]))
-    hits = {}
-    for least in least_overlaps:
-        pairs = order[overlaps[order] >= least - ROUNDING]
-        is_hit, is_taken = [False] * len(detections), [False] * len(truth)
-        for row, partner in zip(rows[pairs].tolist(), partners[pairs].tolist(), strict=True):
-            if not (is_hit[row] or is_taken[partner]):
-                is_hit[row] = is_taken[partner] = True
-        hits[least] = np.array(is_hit, bool)
-    return hits
+    pairs = (rows, partners, overlaps, detections.scores)
+    return {least: assign(*pairs, least) for least in least_overlaps}
 
 
 def compare_onsets(detections: Timeline, truth: Timeline, collar_s: float) -> Agreement:

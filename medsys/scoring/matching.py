@@ -1,5 +1,7 @@
 """Pairs detected intervals with true ones. Intervals are rows that begin with start and end."""
 
+from bisect import bisect
+
 import numpy as np
 
 _ROUNDING = 1e-9
@@ -32,12 +34,37 @@ def match(found: np.ndarray, true: np.ndarray, least_overlap: float) -> np.ndarr
     From the highest score down, each takes the free true interval that it overlaps most.
     """
     rows, partners, overlaps = overlapping(found, true)
-    enough = np.flatnonzero(overlaps >= least_overlap - _ROUNDING)
-    starts, ends, scores = found[rows[enough]].T
-    enough = enough[np.lexsort((-overlaps[enough], rows[enough], ends, starts, -scores))]
-    hits, taken = np.zeros(len(found), bool), set()
-    for row, partner in zip(rows[enough].tolist(), partners[enough].tolist(), strict=True):
+    return assign(rows, partners, overlaps, found[:, 2], least_overlap)
+
+
+def assign(
+    rows: np.ndarray, partners: np.ndarray, overlaps: np.ndarray, scores: np.ndarray, least: float
+) -> np.ndarray:
+    """Do as `match`, given the pairs that overlap and the score of every detection."""
+    pairs = np.flatnonzero(overlaps >= least - _ROUNDING)
+    pairs = pairs[
+        np.lexsort((partners[pairs], -overlaps[pairs], rows[pairs], -scores[rows[pairs]]))
+    ]
+    hits, taken = [False] * len(scores), set()
+    for row, partner in zip(rows[pairs].tolist(), partners[pairs].tolist(), strict=True):
         if not hits[row] and partner not in taken:
             hits[row] = True
             taken.add(partner)
-    return hits
+    return np.array(hits, bool)
+
+
+def suppress(intervals: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Return, in order of time, the rows left when each yields to a higher one that it overlaps.
+
+    This is greedy non-maximum suppression: a row that has yielded suppresses nothing.
+    """
+    borders: list[float] = []
+    kept = []
+    order = np.argsort(-scores, kind="stable")
+    for row, (start, end) in zip(order.tolist(), intervals[order, :2].tolist(), strict=True):
+        place = bisect(borders, start)
+        if place % 2 == 0 and (place == len(borders) or end <= borders[place]):
+            borders[place:place] = start, end
+            kept.append(row)
+    rows = np.array(kept, int)
+    return rows[np.argsort(intervals[rows, 0], kind="stable")]

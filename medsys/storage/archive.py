@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,6 @@ from medsys.errors import MedsysError
 from medsys.storage import state
 from medsys.storage.files import replacing
 
-FORMAT_VERSION = 1
 MAX_BYTES = 32 * 2**30
 MAX_JSON_BYTES = 256 * 2**20
 MAX_EXPANSION = 200  # members are stored as they are; this allows for a user's re-zipping
@@ -24,7 +23,11 @@ _CONTENTS = "medsys.json"
 _COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # zipfile expands the others unchecked
 
 
-def save(path: str | Path, kind: str, content: Any) -> None:
+Migrations = Sequence[Callable[[Any], Any]]
+"""Each turns one format's content into the next's, from 1. The last format is the current one."""
+
+
+def save(path: str | Path, kind: str, content: Any, migrations: Migrations = ()) -> None:
     """Write `content` atomically. The same content gives the same bytes."""
     arrays: dict[int, tuple[str, np.ndarray]] = {}
 
@@ -38,7 +41,7 @@ def save(path: str | Path, kind: str, content: Any) -> None:
         for name, array in arrays.values():
             with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
-        header = {"kind": kind, "format_version": FORMAT_VERSION, "content": tree}
+        header = {"kind": kind, "format_version": len(migrations) + 1, "content": tree}
         header["checksum"] = checksum(tree, archive)
         archive.writestr(zipfile.ZipInfo(_CONTENTS), json.dumps(header))
 
@@ -49,8 +52,8 @@ def checksum(tree: Any, archive: zipfile.ZipFile) -> str:
     return hashlib.sha256(json.dumps([tree, sorted(arrays.items())]).encode()).hexdigest()
 
 
-def load(path: str | Path, kind: str) -> Any:
-    """Read what `save` wrote. No code from the file is run."""
+def load(path: str | Path, kind: str, migrations: Migrations = ()) -> Any:
+    """Read what `save` wrote, in the current format. No code from the file is run."""
     with Path(path).open("rb") as file, reading(path, kind), zipfile.ZipFile(file) as archive:
         size = sum(member.file_size for member in archive.infolist())
         if size > min(MAX_BYTES, MAX_EXPANSION * Path(path).stat().st_size):
@@ -63,10 +66,10 @@ def load(path: str | Path, kind: str) -> Any:
             header = json.loads(member.read(json_bytes))  # it may hold more than it declares
         if header["kind"] != kind:
             raise MedsysError(f"it holds a {header['kind']}, not a {kind}")
-        if header["format_version"] > FORMAT_VERSION:
+        if (version := header["format_version"]) > len(migrations) + 1:
             raise MedsysError(
-                f"it was written by a newer medsys (format {header['format_version']}, and this "
-                f"one reads up to {FORMAT_VERSION}); upgrade medsys"
+                f"it was written by a newer medsys (format {version}, and this "
+                f"one reads up to {len(migrations) + 1}); upgrade medsys"
             )
         arrays: dict[str, np.ndarray] = {}
 
@@ -78,6 +81,8 @@ def load(path: str | Path, kind: str) -> Any:
         content = state.restore(header["content"], fetch_array)
         if header["checksum"] != checksum(header["content"], archive):
             raise MedsysError("it was changed after it was written, so its parts may not fit")
+        for migrate in migrations[version - 1 :]:
+            content = migrate(content)
         return content
 
 

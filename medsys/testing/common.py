@@ -5,8 +5,10 @@ import json
 from medsys import registry
 from medsys.contracts.encoders import Encoder
 from medsys.contracts.features import Feature, Lookup
+from medsys.contracts.frame_detectors import FrameDetector
 from medsys.contracts.importers import Importer
 from medsys.contracts.kernels import Combiner, Kernel
+from medsys.contracts.segmenters import Segmenter
 from medsys.storage.state import copy_through_state
 from medsys.testing.subject import BreachError, Subject, require
 
@@ -15,6 +17,8 @@ _BASES: dict[str, tuple[type, ...]] = {
     "encoder": (Encoder,),
     "kernel": (Kernel,),
     "combiner": (Combiner,),
+    "frame-detector": (FrameDetector,),
+    "segmenter": (Segmenter,),
     "importer": (Importer,),
 }
 

@@ -9,7 +9,7 @@ from typing import Any
 from medsys import registry
 from medsys.contracts.features import Lookup
 from medsys.errors import MedsysError, UsageError, unknown_name
-from medsys.testing import common, encoders, estimators, features, importers, kernels
+from medsys.testing import common, encoders, estimators, features, importers, kernels, tracks
 from medsys.testing.subject import BreachError, Check, Subject
 
 CHECKS: dict[str, tuple[Check, ...]] = {
@@ -21,6 +21,8 @@ CHECKS: dict[str, tuple[Check, ...]] = {
         "kernel": kernels.CHECKS,
         "combiner": kernels.COMBINER_CHECKS,
         "classifier": estimators.CLASSIFIER_CHECKS,
+        "frame-detector": tracks.FRAME_DETECTOR_CHECKS,
+        "segmenter": tracks.SEGMENTER_CHECKS,
         "normaliser": estimators.NORMALISER_CHECKS,
         "fusion": estimators.FUSION_CHECKS,
         "importer": importers.CHECKS,

@@ -1,31 +1,32 @@
 """A dataset whose files have been opened, grouped and checked."""
 
 import logging
+import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
+from medsys.contracts.tracks import WHOLE, Interval
 from medsys.contracts.truth import UNKNOWN
 from medsys.data.dataset import Dataset, Item
 from medsys.data.grouping import N_FOLDS, independent_groups
 from medsys.errors import MedsysError
 from medsys.execution.run import Run
-from medsys.extraction.describing import Span
 from medsys.extraction.sources import Source, identify
-from medsys.training.background import (
-    Background,
-    Excerpt,
-    add_background,
-    by_content,
-    draw_excerpts,
-)
+from medsys.scoring.matching import ranges
 
 log = logging.getLogger(__name__)
 
+LONG = 2.0
+"""A file over this many times as long as the examples is a recording, and no clip of their kind."""
+
 _MOST_NAMED = 5
+_MOST_PIECES = 20_000
+_FILLING = 0.98  # of its file, which makes an interval a clip
+_SHORTEST_PIECE_S = 1.0
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,11 @@ class Corpus:
     dataset: Dataset
     sources: list[Source]
     groups: np.ndarray
+    territories_s: np.ndarray
+    """(items, 2): the time that is nearer to an item than to any other of its file.
+
+    Unlabelled time goes to the fold or the split of its item.
+    """
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -42,31 +48,51 @@ class Corpus:
         return self.dataset.truth
 
     @property
-    def spans(self) -> list[tuple[Source, Span]]:
+    def intervals(self) -> list[tuple[Source, Interval]]:
         pairs = zip(self.sources, self.dataset.items, strict=True)
-        return [(source, (item.start_s, item.end_s)) for source, item in pairs]
+        return [(source, Interval(item.start_s, item.end_s)) for source, item in pairs]
 
     @property
-    def drawn(self) -> np.ndarray:
-        """Which items medsys drew from the files, beside those that the user gave."""
-        items = self.dataset.items
-        return np.array([isinstance(item, Background | Excerpt) for item in items], bool)
+    def lengths_s(self) -> np.ndarray:
+        return _lengths_s(self.dataset.items, self.sources)
 
     @property
-    def testable(self) -> np.ndarray:
-        """Which items are a fair sample of the data, and not merely of use in training."""
-        return ~self.spare & ~(self.drawn & (self.truth == 1).any(axis=1))
+    def timed(self) -> np.ndarray:
+        """Which items are a part of their file, and not all of it."""
+        files_s = np.array([source.declared_s or math.inf for source in self.sources])
+        return ~self.dataset.column("is_whole") & (self.lengths_s < _FILLING * files_s)
 
     @property
-    def spare(self) -> np.ndarray:
-        """Which items are background that is trained on only if it proves hard."""
-        items = self.dataset.items
-        return np.array([isinstance(item, Background) and item.spare for item in items], bool)
+    def has_times(self) -> bool:
+        """Whether the labels say when some event occurs."""
+        return bool((self.timed & (self.truth == 1).any(axis=1)).any())
 
     def select(self, rows: np.ndarray) -> "Corpus":
         rows = np.arange(len(self))[rows]
         sources = [self.sources[row] for row in rows]
-        return Corpus(self.dataset.select(rows), sources, self.groups[rows])
+        return Corpus(
+            self.dataset.select(rows), sources, self.groups[rows], self.territories_s[rows]
+        )
+
+    def parts(self, rows: np.ndarray, intervals_s: np.ndarray, truth: np.ndarray) -> "Corpus":
+        """Return new items at these intervals, each in the file and the group of a row's item."""
+        chosen = self.select(rows)
+        items = [
+            replace(item, start_s=start_s, end_s=end_s)
+            for item, (start_s, end_s) in zip(
+                chosen.dataset.items, intervals_s.tolist(), strict=True
+            )
+        ]
+        return replace(chosen, dataset=replace(chosen.dataset, items=items, truth=truth))
+
+    def __add__(self, other: "Corpus") -> "Corpus":
+        items, truth = self.dataset.items + other.dataset.items, np.r_[self.truth, other.truth]
+        return Corpus(
+            replace(self.dataset, items=items, truth=truth),
+            self.sources + other.sources,
+            np.r_[self.groups, other.groups],
+            np.r_[self.territories_s, other.territories_s],
+        )
 
     def groups_with(self, value: int) -> np.ndarray:
         """Count, for each event, the independent groups that have an item with this truth."""
@@ -74,38 +100,75 @@ class Corpus:
 
 
 def open_corpus(
-    run: Run,
-    dataset: Dataset,
-    *,
-    opening: bool = True,
-    complete: bool = False,
-    held_back: Sequence[Item] = (),
+    run: Run, dataset: Dataset, *, opening: bool = True, held_back: Sequence[Item] = ()
 ) -> Corpus:
     """Leave out, with a report, the items whose files do not open.
 
-    Intervals gain background from the time between them, away from the items `held_back`.
-    `complete` says that no event is left unlabelled there.
+    The time nearest to an item that is `held_back` belongs to no item of the corpus.
     """
     found = identify(run, [item.path for item in dataset.items], opening=opening)
     dataset = dataset.select(np.array([item.path in found for item in dataset.items], bool))
     if not dataset.items:
         raise MedsysError(f"{dataset.origin}: none of its files could be read")
-    if timed := opening and not all(item.is_whole for item in dataset.items):
-        dataset = _within_files(run, dataset, found)
-        dataset = add_background(dataset, found, held_back, complete=complete, seed=run.seed)
-    elif complete:
-        log.warning("--complete changes nothing, as %s has no start and end", dataset.origin)
+    dataset = _within_files(run, dataset, found)
     sources = [found[item.path] for item in dataset.items]
     groups = independent_groups(dataset, [source.digest for source in sources])
-    corpus = Corpus(dataset, sources, groups)
+    territories_s = _territories_s([*dataset.items, *held_back], found)[: len(sources)]
+    corpus = Corpus(dataset, sources, groups, territories_s)
     _warn_of_conflicts(corpus)
-    if not timed:
+    return corpus
+
+
+def cut_long_background(corpus: Corpus) -> Corpus:
+    """Cut each recording without events into clips as long as the events' own.
+
+    Otherwise a detector could learn to tell the two by their lengths.
+    """
+    lengths_s, shown = corpus.lengths_s, (corpus.truth == 1).any(axis=1)
+    usual_s, long_s = np.percentile(lengths_s[shown] if shown.any() else np.inf, [50, 90])
+    long = ~shown & (lengths_s > LONG * max(long_s, _SHORTEST_PIECE_S))
+    if not long.any():
         return corpus
-    corpus = corpus.select(~_at_borders(corpus, found))
-    origins, excerpts = draw_excerpts(corpus.dataset, found, run.seed)
-    items = [*corpus.dataset.items, *excerpts]
-    corpus = corpus.select(np.array([*range(len(corpus)), *origins]))
-    return replace(corpus, dataset=replace(corpus.dataset, items=items))
+    starts_s = corpus.dataset.column("start_s")[long]
+    rows, pieces_s = tile(np.c_[starts_s, starts_s + lengths_s[long]], usual_s or _SHORTEST_PIECE_S)
+    kept = np.unique(np.linspace(0, len(rows) - 1, _MOST_PIECES).astype(int))
+    rows = np.flatnonzero(long)[rows[kept]]
+    corpus = corpus.select(~long) + corpus.parts(rows, pieces_s[kept], corpus.truth[rows])
+    contents = [source.digest for source in corpus.sources]
+    return replace(corpus, groups=independent_groups(corpus.dataset, contents))
+
+
+def tile(intervals_s: np.ndarray, length_s: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return the pieces of one length that fit in some intervals, and the interval of each."""
+    counts = np.floor(np.diff(intervals_s)[:, 0] / length_s + 1e-6).astype(int)
+    rows, numbers = ranges(np.zeros_like(counts), counts)
+    return rows, (intervals_s[rows, :1] + length_s * (numbers[:, None] + [0, 1])).round(6)
+
+
+def _lengths_s(items: Sequence[Item], sources: Sequence[Source]) -> np.ndarray:
+    """Return 0 where neither the item nor its file's header says where it ends."""
+    ends_s = [
+        min(item.end_s, math.inf if source.declared_s is None else source.declared_s)
+        for item, source in zip(items, sources, strict=True)
+    ]
+    return np.nan_to_num(np.subtract(ends_s, [item.start_s for item in items]), posinf=0)
+
+
+def _territories_s(items: Sequence[Item], sources: Mapping[Path, Source]) -> np.ndarray:
+    """Cut each file, with its copies, halfway between its items. A whole item has all of it."""
+    rows_of = defaultdict(list)
+    for row, item in enumerate(items):
+        if item.path in sources and not item.is_whole:
+            rows_of[sources[item.path].digest].append(row)
+    territories_s = np.tile(WHOLE, (len(items), 1))
+    for rows in rows_of.values():
+        rows.sort(key=lambda row: items[row].start_s)
+        starts_s, ends_s = np.transpose([(items[row].start_s, items[row].end_s) for row in rows])
+        halfway_s = (
+            np.minimum(np.maximum.accumulate(ends_s[:-1]), starts_s[1:]) + starts_s[1:]
+        ) / 2
+        territories_s[rows] = np.c_[np.r_[0, halfway_s], np.r_[halfway_s, np.inf]]
+    return territories_s
 
 
 def _within_files(run: Run, dataset: Dataset, sources: Mapping[Path, Source]) -> Dataset:
@@ -124,28 +187,14 @@ def _within_files(run: Run, dataset: Dataset, sources: Mapping[Path, Source]) ->
     return dataset.select(kept)
 
 
-def _at_borders(corpus: Corpus, sources: Mapping[Path, Source]) -> np.ndarray:
-    """Mark the drawn stretches that adjoin another block of time, split or fold of their file."""
-    items = corpus.dataset.items
-    side_of = {
-        item: (group, item.split, item.fold)
-        for item, group in zip(items, corpus.groups, strict=True)
-    }
-    bordering = set()
-    for own in by_content(items, sources).values():
-        own.sort(key=lambda item: item.start_s)
-        for first, second in pairwise(own):
-            if side_of[first] != side_of[second]:
-                bordering |= {first, second}
-    return corpus.drawn & np.array([item in bordering for item in items])
-
-
 def require_examples(corpus: Corpus, fewest: int, purpose: str) -> Corpus:
     """Leave out each event that lacks `fewest` independent examples or counter-examples."""
     dataset = corpus.dataset
     if not dataset.events:
         raise MedsysError(f"{dataset.origin}: no item has a label")
     positives, negatives = corpus.groups_with(1), corpus.groups_with(0)
+    if corpus.has_times:  # the time between the intervals is without them
+        negatives = np.maximum(negatives, len(np.unique(corpus.groups[corpus.timed])))
     enough = np.minimum(positives, negatives) >= fewest
     causes = [
         f"event {dataset.events[column]!r} has {positives[column]} independent examples and "
@@ -161,12 +210,16 @@ def require_examples(corpus: Corpus, fewest: int, purpose: str) -> Corpus:
     orphaned = (dataset.truth == 1).any(axis=1) & ~(truth == 1).any(axis=1)
     events = [event for event, kept in zip(dataset.events, enough, strict=True) if kept]
     corpus = replace(corpus, dataset=replace(dataset, events=events, truth=truth))
+    if corpus.has_times:
+        return corpus
     # Items of the left-out events go too, unless they are the only counter-examples.
     rest = corpus.select(~orphaned & (truth != UNKNOWN).any(axis=1))
     return rest if (rest.groups_with(0) >= fewest).all() else corpus
 
 
 def warn_of_few_groups(corpus: Corpus) -> None:
+    if corpus.has_times:  # the interval of its quality says as much
+        return
     counts = dict(zip(corpus.dataset.events, corpus.groups_with(1), strict=True))
     if few := [f"{event} ({count})" for event, count in counts.items() if count < N_FOLDS]:
         log.warning(
@@ -177,10 +230,10 @@ def warn_of_few_groups(corpus: Corpus) -> None:
 
 
 def _warn_of_conflicts(corpus: Corpus) -> None:
-    first_row: dict[tuple[str, Span], int] = {}
+    first_row: dict[tuple[str, Interval], int] = {}
     conflicts = []
-    for row, (source, span) in enumerate(corpus.spans):
-        first = first_row.setdefault((source.digest, span), row)
+    for row, (source, interval) in enumerate(corpus.intervals):
+        first = first_row.setdefault((source.digest, interval), row)
         if first != row and (corpus.truth[first] + corpus.truth[row] == 1).any():
             conflicts.append(f"{corpus.dataset.items[first]} and {corpus.dataset.items[row]}")
     if conflicts:

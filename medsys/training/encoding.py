@@ -1,6 +1,6 @@
 """Fits encoders on each set of training items, and encodes every item for all of them at once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,6 +9,7 @@ import numpy as np
 from medsys.config import ViewConfig
 from medsys.contracts.features import Survey
 from medsys.execution.run import Run
+from medsys.extraction.sources import Source
 from medsys.extraction.vectors import Vectors, extract
 from medsys.extraction.views import View
 from medsys.storage.state import copy_through_state
@@ -35,7 +36,7 @@ def encode(
     views = []
     samples: dict[tuple[str, bytes], Sample] = {}
     for configs, rows in requests:
-        survey = _survey(corpus, rows)
+        survey = survey_of(corpus.sources[row] for row in rows)
         views.append({name: View.of(one, run.seed, survey) for name, one in configs.items()})
         for view in views[-1].values():
             if view.learns:
@@ -47,13 +48,15 @@ def encode(
         {name: own for name, v in named.items() if (own := fitted.get((v.key, rows.tobytes()), v))}
         for named, (_, rows) in zip(views, requests, strict=True)
     ]
-    found = extract(run, "Reading", corpus.spans, [v for named in ready for v in named.values()])
+    found = extract(
+        run, "Reading", corpus.intervals, [v for named in ready for v in named.values()]
+    )
     return Encoded(ready, found.vectors, found.readable, found.durations_s)
 
 
-def _survey(corpus: Corpus, rows: np.ndarray) -> Survey:
-    sources = dict.fromkeys(corpus.sources[row] for row in rows)
-    return Survey(tuple(source.sample_rate_hz for source in sources if source.sample_rate_hz))
+def survey_of(sources: Iterable[Source], step_s: float | None = None) -> Survey:
+    rates_hz = (source.sample_rate_hz for source in dict.fromkeys(sources))
+    return Survey(tuple(filter(None, rates_hz)), step_s)
 
 
 def _fit(sample: Sample) -> View | None:

@@ -67,13 +67,13 @@ class Sample:
 
 def draw(run: Run, corpus: Corpus, samples: Sequence[Sample]) -> None:
     """Fill the samples together, so that no file is decoded twice for them."""
-    spans, read = corpus.spans, set[Source]()
+    intervals, read = corpus.intervals, set[Source]()
     drawn: dict[str, dict[int, np.ndarray]] = defaultdict(dict)
     while short := [sample for sample in samples if sample.next_files]:
         files = {source for sample in short for source in sample.next_files} - read
         rows = [row for row, source in enumerate(corpus.sources) if source in files]
         quotas = {sample.view: sample.quota for sample in short}
-        found = extract(run, "Sampling", [spans[row] for row in rows], [], quotas)
+        found = extract(run, "Sampling", [intervals[row] for row in rows], [], quotas)
         for key, by_number in found.samples.items():
             drawn[key] |= {rows[number]: part for number, part in by_number.items()}
         read |= files

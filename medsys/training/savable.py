@@ -9,12 +9,17 @@ import numpy as np
 from medsys import registry
 from medsys.config import Config
 from medsys.contracts.features import Descriptors
+from medsys.contracts.tracks import ACTIVITY, OFFSET, ONSET, ScoreTrack
 from medsys.errors import MedsysError
+from medsys.extraction.vectors import Vectors
 from medsys.fitting import fit_events, score_events
+from medsys.model.model import Model
+from medsys.model.schema import State, model_from, model_state
 from medsys.registry import Spec
 from medsys.storage.state import copy_through_state
 
 _ITEMS, _LENGTH = 60, 8
+_CHECKED_ITEMS = 8
 
 
 def check_savable(config: Config) -> None:
@@ -46,8 +51,45 @@ def check_round_trip(part: Any, use: Callable[[Any], np.ndarray], output: np.nda
     )
 
 
+def check_model_round_trip(model: Model, vectors: Vectors) -> None:
+    """Refuse a model of clips unless a saved and loaded copy scores some of them the same."""
+    sample = vectors.select(np.arange(min(vectors.rows, _CHECKED_ITEMS)), vectors)
+
+    def score(state: State) -> np.ndarray:
+        restored = model_from(state)
+        return restored.fuser.score(restored.clip_scores(sample))
+
+    try:
+        check_round_trip(model_state(model), score, score(model_state(model)))
+    except MedsysError as error:
+        raise MedsysError(f"the model: {error}") from None
+
+
+def example_recording() -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+    """Return made-up descriptors, their labels, and two events' intervals in steps."""
+    occurrences = [np.arange(first, 600, 60)[:, None] + np.array([0.0, 10]) for first in (10, 40)]
+    labels = np.zeros((600, 2, 3), np.int8)
+    for event, intervals in enumerate(occurrences):
+        for first, end in intervals.astype(int):
+            labels[first:end, event, ACTIVITY] = 1
+            labels[first - 1 : first + 1, event, ONSET] = labels[
+                end - 1 : end + 1, event, OFFSET
+            ] = 1
+    descriptors = np.random.default_rng(0).normal(size=(600, _LENGTH)).astype(np.float32)
+    descriptors[:, :4] += 4 * labels[..., ACTIVITY].repeat(2, axis=1)
+    return descriptors, labels, occurrences
+
+
+def example_track(labels: np.ndarray) -> ScoreTrack:
+    noise = np.random.default_rng(0).normal(0, 0.5, labels.shape)
+    return ScoreTrack.of((8 * labels - 4 + noise).astype(np.float32), 1.0, ["a", "b"])
+
+
 def _parts(config: Config) -> Iterator[tuple[str, Spec]]:
     yield "fusion", config.fusion
+    yield from (("segmenter", spec) for spec in config.segmenters)
+    for framewise in config.frame_detectors.values():
+        yield from (("feature", framewise.feature), ("frame-detector", framewise.detector))
     for detector in config.detectors.values():
         yield "classifier", detector.classifier
         for view in detector.views.values():
@@ -71,6 +113,13 @@ def _rehearse(kind: str, spec: Spec) -> tuple[Any, Callable[[Any], np.ndarray]]:
         X = noise if kind == "classifier" else noise.astype(float).reshape(_ITEMS, 2, -1)
         return fit_events(kind, spec, X, truth), partial(score_events, X=X)
     part = registry.create(kind, spec)
+    descriptors, labels, occurrences = example_recording()
+    if kind == "frame-detector":
+        part.fit(descriptors, labels, np.full(2, 10.0))
+        return part, lambda detector: detector.decision_function(descriptors)
+    if kind == "segmenter":
+        part.fit(example_track(labels), occurrences)
+        return part, lambda segmenter: segmenter.predict(example_track(labels), 0)
     if kind == "kernel":
         part.fit(noise, truth)
         return part, lambda kernel: kernel(noise, noise)

@@ -19,6 +19,9 @@ _PARTS = {
             "object-bank",
             "dinov2",
             "whisper",
+            "mel-frames",
+            "whisper-frames",
+            "motion-frames",
             "onnx",
             "precomputed",
             "matrix-row",
@@ -31,6 +34,8 @@ _PARTS = {
         ["average", "kernel-product", "cross-validated", "mkl", "dominant-sets"],
     ),
     "classifier": ("classifiers", ["svm", "logistic", "kernel-ridge"]),
+    "frame-detector": ("frame_detectors", ["tcn", "spectral-tcn"]),
+    "segmenter": ("segmenters", ["semi-markov", "hysteresis"]),
     "normaliser": ("normalisers", ["platt", "z-score", "sigmoid", "min-max", "rank", "weibull"]),
     "fusion": (
         "fusion",
@@ -66,5 +71,5 @@ _PARTS = {
 def medsys_register(registry: Registry) -> None:
     for kind, (package, names) in _PARTS.items():
         for name in names:
-            cls = "".join(word.capitalize() for word in (*name.split("-"), kind))
+            cls = "".join(word.capitalize() for word in f"{name}-{kind}".split("-"))
             registry.add(kind, name, f"{__name__}.{package}.{name.replace('-', '_')}:{cls}")

@@ -5,13 +5,13 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from locating.footage import TINY, annotated, regular, write_manifest, write_sound
+from medsys.training.background import Background
 
 import medsys
 from medsys.data.dataset import load_dataset
 from medsys.errors import MedsysError
 from medsys.execution.run import Run
 from medsys.training import background, training
-from medsys.training.background import Background
 from medsys.training.corpus import open_corpus
 
 

@@ -2,13 +2,13 @@ import av
 import numpy as np
 import pytest
 from locating.footage import write_sound
+from medsys.inference.clips import cut_clips
 
 import medsys
 from medsys.data.dataset import load_dataset
 from medsys.errors import UsageError
 from medsys.execution.run import Run
 from medsys.extraction.sources import open_media
-from medsys.inference.clips import cut_clips
 from medsys.inference.formats import Occurrence, Recording, check_output
 from medsys.inference.occurrences import Occurrences
 from medsys.media.cutting import cut

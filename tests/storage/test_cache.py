@@ -11,9 +11,10 @@ from typer.testing import CliRunner
 
 import medsys
 from medsys.cli.app import app
+from medsys.contracts.tracks import WHOLE
 from medsys.execution.run import Run
 from medsys.extraction import sources
-from medsys.extraction.vectors import WHOLE, extract
+from medsys.extraction.vectors import extract
 from medsys.extraction.views import View
 from medsys.storage.cache import Cache, cache_key
 from medsys.storage.files import replacing

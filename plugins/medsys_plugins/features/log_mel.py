@@ -1,17 +1,15 @@
 """Statistics of sound texture that need no weights."""
 
-import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from math import ceil
-from typing import Annotated, Self
+from typing import Self
 
 import numpy as np
 import scipy.fft
-from annotated_types import Interval
 
 from medsys.contracts.features import SLICE_S, Descriptors, Feature, Sound, SoundNeed, Survey
 from medsys.contracts.parameters import Fraction
+from medsys_plugins.features.rates import DEFAULT_RATE_HZ, Rate, usual_rate_hz
 from medsys_plugins.features.spectra import (
     hz_to_mel,
     mel_filters,
@@ -20,9 +18,6 @@ from medsys_plugins.features.spectra import (
     spans,
 )
 
-log = logging.getLogger(__name__)
-
-_LOWEST_RATE_HZ, _USUAL_RATE_HZ, _HIGHEST_RATE_HZ = 8000, 44100, 768_000
 _WINDOW_S = 0.032
 _HOP_S = 0.01
 _SLICE_FRAMES = round(SLICE_S / _HOP_S)
@@ -47,27 +42,15 @@ class LogMelFeature(Feature[Sound]):
     `rate_hz`, the training files decide it.
     """
 
-    rate_hz: Annotated[int, Interval(ge=_LOWEST_RATE_HZ, le=_HIGHEST_RATE_HZ)] | None = None
+    rate_hz: Rate | None = None
     loudness_power: Fraction = 0.25
 
     @property
     def need(self) -> SoundNeed:
-        return SoundNeed(self.rate_hz or _USUAL_RATE_HZ, context_s=SLICE_S + 2 * _WINDOW_S)
+        return SoundNeed(self.rate_hz or DEFAULT_RATE_HZ, context_s=SLICE_S + 2 * _WINDOW_S)
 
     def adapt(self, survey: Survey) -> Self:
-        """Take the highest rate of the training files, leaving out a stray twentieth of them."""
-        rates_hz = sorted(survey.sample_rates_hz, reverse=True)
-        if self.rate_hz or not rates_hz:
-            return self
-        strays = ceil(len(rates_hz) / 20) if len(rates_hz) >= 10 else 0
-        rate_hz = min(max(rates_hz[strays], _LOWEST_RATE_HZ), _HIGHEST_RATE_HZ)
-        if rates_hz[0] > 1.5 * rate_hz:
-            log.info(
-                "log-mel hears up to %d Hz, as few files go higher; its rate_hz=%d would cover all",
-                rate_hz // 2,
-                rates_hz[0],
-            )
-        return replace(self, rate_hz=rate_hz)
+        return replace(self, rate_hz=self.rate_hz or usual_rate_hz(survey))
 
     def describe(self, chunk: Sound) -> Descriptors:
         rate_hz = chunk.rate_hz

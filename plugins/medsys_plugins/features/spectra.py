@@ -51,15 +51,15 @@ def power_spectra(
     return power_of_frames(frames), (sound.first_sample + centres) / sound.rate_hz
 
 
-def power_of_frames(frames: np.ndarray) -> np.ndarray:
+def power_of_frames(frames: np.ndarray, padded_to: int | None = None) -> np.ndarray:
     """Return the power spectrum of each row under a periodic Hann window."""
     length = frames.shape[1]
     window = np.hanning(length + 1)[:-1].astype(np.float32)
-    power = np.empty((len(frames), length // 2 + 1), np.float32)
+    power = np.empty((len(frames), (padded_to or length) // 2 + 1), np.float32)
     step = ceil(_BLOCK_SAMPLES / length)
     for first in range(0, len(frames), step):
         rows = slice(first, first + step)
-        np.abs(scipy.fft.rfft(frames[rows] * window), out=power[rows])
+        np.abs(scipy.fft.rfft(frames[rows] * window, padded_to), out=power[rows])
     return np.square(power, out=power)
 
 

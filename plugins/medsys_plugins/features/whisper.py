@@ -18,8 +18,8 @@ from medsys_plugins.networks.catalogue import WHISPER
 from medsys_plugins.networks.feature import NetworkFeature
 from medsys_plugins.networks.store import Network
 
-_RATE_HZ, _FRAME_SAMPLES, _HOP_SAMPLES, _BANDS = 16000, 400, 160, 80
-_TOKEN_S = 0.02
+RATE_HZ, _FRAME_SAMPLES, _HOP_SAMPLES, _BANDS = 16000, 400, 160, 80
+TOKEN_S = 0.02
 _WINDOW_S = CHUNK_S / 2
 _LEAST_WINDOW_S = 2.0  # a shorter last window joins the one before, or reaches into the context
 
@@ -38,7 +38,7 @@ class WhisperFeature(NetworkFeature[Sound]):
 
     @property
     def need(self) -> SoundNeed:
-        return SoundNeed(_RATE_HZ, context_s=_LEAST_WINDOW_S + SLICE_S)
+        return SoundNeed(RATE_HZ, context_s=_LEAST_WINDOW_S + SLICE_S)
 
     @property
     def network(self) -> Network:
@@ -56,13 +56,13 @@ class WhisperFeature(NetworkFeature[Sound]):
         return Descriptors(np.vstack(rows), slices.mean(axis=1))
 
     def _encode(self, chunk: Sound, start_s: float, ends_s: np.ndarray) -> np.ndarray:
-        first = max(round(start_s * _RATE_HZ) - chunk.first_sample, 0)
-        mel = spectrogram(chunk.samples[first : round(ends_s[-1] * _RATE_HZ) - chunk.first_sample])
+        first = max(round(start_s * RATE_HZ) - chunk.first_sample, 0)
+        mel = spectrogram(chunk.samples[first : round(ends_s[-1] * RATE_HZ) - chunk.first_sample])
         tokens = np.arange((mel.shape[1] + 1) // 2)
-        times_s = (chunk.first_sample + first) / _RATE_HZ + (tokens + 0.5) * _TOKEN_S
+        times_s = (chunk.first_sample + first) / RATE_HZ + (tokens + 0.5) * TOKEN_S
         pooling = np.zeros((len(ends_s), len(tokens)), np.float32)
         for row, end_s in zip(pooling, ends_s, strict=True):
-            row[rows_ending_at(times_s, end_s, round(SLICE_S / _TOKEN_S))] = 1
+            row[rows_ending_at(times_s, end_s, round(SLICE_S / TOKEN_S))] = 1
         layers = self.network.run(mel=mel[None], pooling=pooling / pooling.sum(1, keepdims=True))
         return np.hstack(list(layers))
 
@@ -72,6 +72,6 @@ def spectrogram(samples: np.ndarray) -> np.ndarray:
     padded = np.pad(samples, _FRAME_SAMPLES // 2, mode="reflect")
     frames = sliding_window_view(padded, _FRAME_SAMPLES)[::_HOP_SAMPLES]
     power = power_of_frames(frames[: max(len(samples) // _HOP_SAMPLES, 1)])
-    mel = mel_filters(_RATE_HZ, _FRAME_SAMPLES, _BANDS).T @ power.T
+    mel = mel_filters(RATE_HZ, _FRAME_SAMPLES, _BANDS).T @ power.T
     bels = np.log10(np.maximum(mel, POWER_FLOOR))
     return np.maximum(bels, bels.max() - 8) / 4 + 1

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
+from medsys.contracts.tracks import Segment
 from medsys.errors import MediaError, MedsysError, UsageError
 from medsys.execution.run import Run
 from medsys.execution.watchdog import watchdog
 from medsys.extraction.sources import Source
-from medsys.inference.formats import Occurrence
 from medsys.storage.files import replacing
 
 _LONGEST_PART_BYTES = 80
@@ -20,14 +20,14 @@ _RESERVED = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)  # devices
 def check_folder(folder: Path) -> None:
     existing = next(one for one in (folder.absolute(), *folder.absolute().parents) if one.exists())
     if not existing.is_dir():
-        raise UsageError(f"{existing} is a file, and clips need a folder")
+        raise UsageError(f"{existing} is a file, where a folder is needed")
     if not os.access(existing, os.W_OK):
         raise MedsysError(f"{folder}: cannot write in {existing}")
 
 
 def cut_clips(
-    run: Run, rows: Sequence[Occurrence], sources: Sequence[Source], folder: Path
-) -> dict[Occurrence, Path]:
+    run: Run, rows: Sequence[Segment], sources: Sequence[Source], folder: Path
+) -> dict[Segment, Path]:
     """Write EVENT/RECORDING_START-END.mp4 or .wav. A name that is taken gains a number."""
     source_of = {str(source.path): source for source in sources}
     events = _distinct(sorted({row.event for row in rows}))

@@ -1,0 +1,56 @@
+"""Decodes one stretch of one file once, and hands its chunks to the features."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from medsys.contracts.features import Descriptors, Feature
+from medsys.contracts.tracks import Interval
+from medsys.errors import MediaError, MedsysError
+from medsys.execution.watchdog import watchdog
+from medsys.extraction.sources import Stretch
+
+
+class Reading(NamedTuple):
+    """How far decoding got for one feature, and what was lost."""
+
+    duration_s: float
+    problems: list[str]
+
+
+def decode(
+    stretch: Stretch, features: Mapping[str, Feature], readings: dict[str, Reading]
+) -> Iterator[tuple[str, Interval, Descriptors]]:
+    """Yield each feature's key and descriptors chunk by chunk; at the end, fill in `readings`."""
+    from medsys.media.reader import Media
+
+    needs, source = {key: feature.need for key, feature in features.items()}, stretch.source
+    with watchdog.watching():
+        media = Media(source.location)
+    with media:
+        chunks = media.chunks(
+            needs.values(), stretch.start_s, stretch.end_s, watchdog.feed, source.run_up_s
+        )
+        for need, chunk in watchdog.watch(chunks):
+            for key, feature in features.items():
+                if needs[key] == need and (found := _describe(feature, chunk)):
+                    yield key, Interval(chunk.start_s, chunk.end_s), found
+    changes = ["it changed while it was being read"] if source.has_changed() else []
+    for key, need in needs.items():
+        reading = media.readings[type(need)]
+        readings[key] = Reading(reading.duration_s, reading.problems + changes)
+
+
+def _describe(feature: Feature, chunk: Any) -> Descriptors | None:
+    name = type(feature).__name__
+    try:
+        found = feature.describe(chunk)
+        found = found and found.between(chunk.start_s, chunk.end_s)
+    except MedsysError:
+        raise
+    except Exception as error:
+        raise MediaError(f"{name} failed on it: {type(error).__name__}: {error}") from error
+    if found and not np.isfinite(found.values.sum()):
+        raise MediaError(f"{name} gave values that are not finite")
+    return found

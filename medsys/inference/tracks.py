@@ -1,0 +1,98 @@
+"""Gives a model's score tracks to the user, in memory or as tables."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+
+from medsys.contracts.tracks import ScoreTrack
+from medsys.data.tables import write_table
+from medsys.errors import UsageError
+from medsys.execution.run import Problem, Run, RunOptions
+from medsys.extraction.sources import MediaPaths, Source, open_media
+from medsys.inference.formats import mirror
+from medsys.inference.rules import time_decimals
+from medsys.inference.scanning import scan
+from medsys.inference.tracking import count_steps
+from medsys.model.files import as_model
+from medsys.model.model import Model, weighted_detectors
+
+log = logging.getLogger(__name__)
+
+TRACK_ENDING = ".track.csv"
+
+
+@dataclass(frozen=True)
+class Tracks(Sequence[ScoreTrack]):
+    """A track for each recording, which can be looked up by its number or its path."""
+
+    tracks: list[ScoreTrack]
+    problems: list[Problem]
+    """The files that were skipped or partly read."""
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, str | Path):
+            return {Path(track.path): track for track in self.tracks}[Path(key)]
+        return self.tracks[key]
+
+    def __len__(self) -> int:
+        return len(self.tracks)
+
+    def write(self, folder: str | Path) -> None:
+        """Write a table of probabilities for each recording, as `detect --tracks` does."""
+        files = mirror(Path(folder), [one.path for one in self], TRACK_ENDING) if self else []
+        for file, track in zip(files, self.tracks, strict=True):
+            write_track(file, track.events, [track])
+
+
+def tracks(model: Model | str | Path, media: MediaPaths, **options: Unpack[RunOptions]) -> Tracks:
+    """Return each event's log odds at every step of each recording.
+
+    Args:
+        model: A model, or its file.
+        media: Files, or folders to search. Photos have no time, and are left out.
+        **options: `jobs`, `cache`, `device` and `scheduler`.
+
+    Returns:
+        A `ScoreTrack` per recording. All are held in memory; `locate(tracks=...)` holds none.
+    """
+    model = as_model(model)
+    locator, blocks = model.locator, dict[Source, list[ScoreTrack]]()
+    with Run(**options) as run:
+        sources = open_recordings(run, model, media)
+        scans = list(scan(run, model, sources, tap=lambda s, b: blocks.update({s: list(b)})))
+    found = []
+    for one in scans:
+        shape = (count_steps(one.duration_s, locator.step_s), *locator.fusion.shifts.T.shape)
+        channels = np.full(shape, np.nan, np.float32)
+        for block in blocks.pop(one.source):
+            channels[round(block.start_s / locator.step_s) :][: len(block)] = block.channels
+        track = ScoreTrack.of(channels, locator.step_s, model.events)
+        found.append(replace(track, path=str(one.source.path)))
+    return Tracks(found, run.problems)
+
+
+def open_recordings(run: Run, model: Model, media: MediaPaths) -> list[Source]:
+    """Return the sources that have time, or refuse a model that cannot tell it."""
+    names = weighted_detectors(model.locator.fusion.fusers)
+    if not all(view.decodes for view in model.views(names)):
+        raise UsageError("this model looks up one vector per file, so it cannot tell times")
+    sources = open_media(run, media)
+    if photos := [source.path for source in sources if source.declared_s == 0]:
+        log.warning("%d photos have no time, and are left out: %s", len(photos), photos[0])
+    return [source for source in sources if source.declared_s != 0]
+
+
+def write_track(path: Path, events: Sequence[str], blocks: Iterable[ScoreTrack]) -> None:
+    """Write the middle of each step, and each event's probability there."""
+
+    def rows() -> Iterator[list[float]]:
+        for block in blocks:
+            times_s = block.times_s.round(time_decimals(block.step_s) + 1)
+            probabilities = block.probabilities.astype(float).round(6)
+            yield from np.column_stack([times_s, probabilities]).tolist()
+
+    write_table(path, ["time", *events], rows())

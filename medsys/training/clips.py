@@ -1,0 +1,131 @@
+"""From encoded clips to a model: detectors first, then the fusion of their out-of-fold scores."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from medsys.config import DEFAULT_SEGMENTERS, Config
+from medsys.data.folds import make_folds
+from medsys.data.grouping import N_FOLDS
+from medsys.errors import MedsysError
+from medsys.execution.run import Run
+from medsys.extraction.vectors import Vectors
+from medsys.extraction.views import View
+from medsys.fusing.fuser import Fuser, assess_fused
+from medsys.model.clip_locator import FOOTAGE_SHARE, ClipStatistics, locator_for_clips
+from medsys.model.detectors import WindowDetector, fit_detector
+from medsys.model.model import Model
+from medsys.registry import create
+from medsys.scoring.metrics import Summary, means_over
+from medsys.training.corpus import LONG, Corpus
+
+# With no held-out score to learn weights from, raw margins are averaged: a detector that sees
+# little gives margins that vary little.
+RAW_MEAN: dict[str, Any] = {"name": "mean", "normaliser": None}
+
+
+@dataclass(frozen=True)
+class ClipSet:
+    """The encoded clips that one model learns from."""
+
+    config: Config
+    views: Mapping[str, View]
+    corpus: Corpus
+    vectors: Vectors
+    durations_s: np.ndarray
+
+
+@dataclass(frozen=True)
+class FitResult:
+    model: Model
+    items: Corpus
+    scores: np.ndarray
+    """The detectors' out-of-fold scores of those items: (items, events, detectors)."""
+    folds: np.ndarray
+
+
+def fit_clips(run: Run, clips: ClipSet) -> FitResult:
+    corpus, config = clips.corpus, clips.config
+    folds = make_folds(corpus.truth, corpus.groups, N_FOLDS, run.seed)
+    shared = (clips.views, clips.vectors, corpus.truth, folds, corpus.groups, run.seed)
+    steps = [partial(fit_detector, one, *shared) for one in config.detectors.values()]
+    step_bytes = 3 * max((matrix.nbytes for matrix in clips.vectors.values()), default=0)
+    results = zip(
+        config.detectors, run.compute("Fitting detectors", steps, step_bytes), strict=True
+    )
+    if not (fitted := {name: result for name, result in results if result}):
+        raise no_detector_fits(corpus, config)
+    detectors = {name: detector for name, (detector, _) in fitted.items()}
+    held_out = np.stack([scores for _, scores in fitted.values()], axis=2)
+    [(model, scores)] = run.compute(
+        "Fusing", [partial(_fuse, clips, detectors, held_out, run.seed)]
+    )
+    return FitResult(model, corpus, scores, folds)
+
+
+def no_detector_fits(corpus: Corpus, config: Config) -> MedsysError:
+    return MedsysError(
+        f"{corpus.dataset.origin}: no detector of config {config.name} fits these files"
+    )
+
+
+def provenance(config: Config, corpus: Corpus) -> dict[str, Any]:
+    """Return what a model records of its making. It is passed around, so it holds no path."""
+    files = sorted({source.digest for source in corpus.sources})
+    return {"config_name": Path(config.name).name, "training_files": files}
+
+
+def without_unjudged(quality: Summary, judged: np.ndarray) -> Summary:
+    """Blank the measures of the events that had no out-of-fold example."""
+    events = {
+        event: measures if known else dict.fromkeys(measures) | {"positives": measures["positives"]}
+        for (event, measures), known in zip(quality["events"].items(), judged, strict=True)
+    }
+    return quality | means_over(events) | {"events": events}
+
+
+def _fuse(
+    clips: ClipSet, detectors: dict[str, WindowDetector], scores: np.ndarray, seed: int
+) -> tuple[Model, np.ndarray]:
+    corpus, fusion = clips.corpus, clips.config.fusion
+    # An event whose only example was held out has no score to judge.
+    judged = (~np.isnan(scores).all(axis=2) & (corpus.truth == 1)).any(axis=0)
+    if not judged.any():
+        fusion = RAW_MEAN
+        scores = np.stack([one.score(clips.vectors) for one in detectors.values()], axis=2)
+    fuser = Fuser.fit(
+        fusion,
+        scores,
+        corpus.truth,
+        events=corpus.dataset.events,
+        detectors=list(detectors),
+        groups=corpus.groups,
+        seed=seed,
+    )
+    quality = None
+    if judged.any() and fuser.held_out is not None:
+        quality = without_unjudged(assess_fused(fuser, fuser.held_out, corpus.truth), judged)
+    fused = fuser.score(scores) if fuser.held_out is None else fuser.held_out
+    statistics = ClipStatistics.of(fuser.log_odds(fused), corpus.truth, clips.durations_s)
+    # Its training score flatters it, and would set the threshold above any new occurrence.
+    statistics.thresholds[~judged] = FOOTAGE_SHARE
+    segmenters = (
+        create("segmenter", spec) for spec in [*clips.config.segmenters, *DEFAULT_SEGMENTERS]
+    )
+    segmenter = next(one for one in segmenters if hasattr(one, "fit_to_clips"))
+    usual_s, long_s = np.percentile(clips.durations_s[(corpus.truth == 1).any(axis=1)], [50, 90])
+    model = Model(
+        **provenance(clips.config, corpus),
+        fusion_name=fusion["name"],
+        detectors=dict(detectors),
+        clip_fuser=fuser,
+        longest_clip_s=LONG * max(float(long_s), 1.0),
+        locator=locator_for_clips(fuser, statistics, segmenter),
+        usual_duration_s=float(usual_s),
+        quality=quality,
+    )
+    return model, scores

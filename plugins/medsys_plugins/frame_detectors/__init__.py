@@ -1,0 +1,1 @@
+"""Frame detectors: scores for each step, and for onsets and offsets."""

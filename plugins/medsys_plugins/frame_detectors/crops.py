@@ -20,8 +20,16 @@ class Crops:
 
     def draw(self, count: int) -> np.ndarray:
         """Return the steps of each crop, (count, length). They wrap round at the end."""
-        random, events = self._random, self._random.integers(len(self._shown), size=count // 2)
-        pools = [self._shown[event] for event in events] + [self._known] * (count - len(events))
+        events = self._random.integers(len(self._shown), size=count // 2)
+        return self._around(
+            [self._shown[e] for e in events] + [self._known] * (count - len(events))
+        )
+
+    def draw_anywhere(self, count: int) -> np.ndarray:
+        return self._around([self._known] * count)
+
+    def _around(self, pools: list[np.ndarray]) -> np.ndarray:
+        random, count = self._random, len(pools)
         centres = np.array([pool[random.integers(len(pool))] for pool in pools])
         speeds = np.exp(random.uniform(-_MOST_STRETCH, _MOST_STRETCH, (count, 1)))
         before = random.uniform(0.1, 0.9, (count, 1)) * self.length

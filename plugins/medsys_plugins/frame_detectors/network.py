@@ -10,7 +10,7 @@ import numpy as np
 
 Weights = list[np.ndarray]
 
-_PEAK_RATE, _WARM_UP, _WEIGHT_DECAY = 5e-3, 0.15, 0.05
+_PEAK_RATE, _WARM_UP, _WEIGHT_DECAY = 3e-3, 0.15, 0.05
 _MOMENTUM, _SMOOTHING = 0.9, 0.999
 
 

@@ -9,14 +9,15 @@ from scipy.special import expit, logit
 
 from medsys.contracts.frame_detectors import FrameDetector
 from medsys.contracts.parameters import Count, Fraction, NonNegative
+from medsys.contracts.tracks import runs
 from medsys.contracts.truth import SOMEWHERE, UNKNOWN
 from medsys_plugins.frame_detectors import network
 from medsys_plugins.frame_detectors.crops import Crops
 
 _BATCH = 8
 _CONTEXT_PER_LENGTH, _CROP_PER_LENGTH = 1.5, 4
-_SHORTEST_CROP, _LONGEST_LENGTH, _TAGGED_CROP = 64, 80, 200  # in steps
-_STANDARDISING_STEPS = 5000
+_SHORTEST_CROP, _LONGEST_CROP, _LONGEST_LENGTH = 64, 400, 80  # in steps
+_STANDARDISING_STEPS, _AMBIENCES = 5000, 200
 _SHARPNESS = 3.0  # of the softmax that pools a tagged crop; 0 would take the mean
 
 
@@ -24,15 +25,17 @@ _SHARPNESS = 3.0  # of the softmax that pools a tagged crop; 0 would take the me
 class TcnFrameDetector(FrameDetector):
     """A small temporal convolutional network, which sees one and a half events to either side.
 
-    It trains on crops whose speed varies. Each crop gets a fixed random offset of spread `noise`
-    and loses a `dropout` share of its inputs, as if it came from another place or recorder.
+    It trains on crops whose speed varies. As if it came from another place or recorder, each crop
+    is shifted by `drift` times the difference between two stretches of the training data and by
+    fixed `noise`, and loses a `dropout` share of its inputs.
     """
 
     learns_from_tags: ClassVar[bool] = True
 
     channels: Count = 48
     updates: Count = 400
-    noise: NonNegative = 0.5
+    drift: NonNegative = 0.7
+    noise: NonNegative = 1.0
     dropout: Fraction = 0.3
     random_state: int = 0
 
@@ -43,8 +46,10 @@ class TcnFrameDetector(FrameDetector):
     def fit(self, X: np.ndarray, y: np.ndarray, lengths: np.ndarray) -> Self:
         random = np.random.default_rng(self.random_state)
         length = min(float(lengths.max()), _LONGEST_LENGTH)
-        shortest = _TAGGED_CROP if (y == SOMEWHERE).any() else _SHORTEST_CROP
-        crops = Crops(y, max(round(_CROP_PER_LENGTH * length), shortest), random)
+        tagged = np.diff(runs((y == SOMEWHERE).any(axis=(1, 2))))
+        shortest = np.clip(np.median(tagged) if tagged.size else 0, _SHORTEST_CROP, _LONGEST_CROP)
+        crops = Crops(y, round(max(_CROP_PER_LENGTH * length, shortest)), random)
+        ambiences = np.array([X[steps].mean(axis=0) for steps in crops.draw_anywhere(_AMBIENCES)])
         known = np.flatnonzero((y != UNKNOWN).any(axis=(1, 2)))
         self.mean_, self.spread_ = self._scales(X[known[:: len(known) // _STANDARDISING_STEPS + 1]])
         shares = ((y == 1).sum(axis=0) + 0.5) / ((y != UNKNOWN).sum(axis=0) + 1)
@@ -56,8 +61,10 @@ class TcnFrameDetector(FrameDetector):
         optimiser = network.AdamW(weights, self.updates)
         for _ in range(self.updates):
             steps = crops.draw(_BATCH)
+            here, there = random.choice(ambiences, (2, _BATCH, 1))
+            inputs = self._augment(X[steps] + self.drift * (there - here), random)
             trace: list = []
-            logits = network.forward(optimiser.weights, self._augment(X[steps], random), trace)
+            logits = network.forward(optimiser.weights, inputs, trace)
             slopes = _loss_slopes(expit(logits), y[steps].reshape(logits.shape))
             optimiser.update(network.backward(optimiser.weights, trace, slopes))
         self.weights_ = optimiser.weights

@@ -1,147 +1,186 @@
-"""Measures `detect --segments` on recordings joined from held-out clips; see docs/locate.md.
+"""Measures `detect --segments` on real, unbroken recordings; see docs/accuracy.md.
 
-    python scripts/measure_locating.py sounds fights sound-memory
-
-Folds 1 and 2 are where the method was developed, so they are left out by default.
+python scripts/measure_locating.py intervals five tags room-folds clips memory
 """
 
 import argparse
-import logging
-import sys
+import csv
+import json
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-from joined import COLUMNS, Clip, Joined, join, read_clips, write_manifest
-from measuring import DATA, run_medsys
+import soundfile
+from measuring import DATA, Measured, run_medsys, run_python, table
 
-import medsys
-from medsys.data.tables import read_table, write_table
+from medsys.data.tables import write_table
+from medsys.media.cutting import cut
 
-RULES = {
-    "default": {},
-    "--threshold 0": {"thresholds": 0.0},
-    "--false-alarms-per-hour 10": {"false_alarms_per_hour": 10},
-    "--false-alarms-per-hour 60": {"false_alarms_per_hour": 60},
-    "--false-alarms-per-hour 120": {"false_alarms_per_hour": 120},
-}
-_HEADING = "| Recordings | Rule | AP 0.3 | AP 0.5 | AP 0.7 | Recall | False/hour | AP 0.5 of each |"
+SOUNDS = ["finch", "cough", "drums", "piha", "wheeze"]
+COLUMNS = ["path", "label", "start", "end", "group"]
 
-Case = tuple[str, medsys.Model, Joined]
+Row = dict[str, str]
+Results = Iterator[tuple[str, Row]]
 
 
 class Bench:
-    def __init__(self, data: Path, folder: Path, config: str, jobs: int | None) -> None:
-        self.data, self.folder, self.config, self.jobs = data, folder, config, jobs
+    """Each method yields the rows of one table. Everything runs through the command line."""
 
-    def train(self, clips: Sequence[Clip]) -> medsys.Model:
-        manifest = write_manifest(self.folder / "train.csv", clips)
-        return medsys.train(manifest, self.config, jobs=self.jobs)
+    def __init__(self, data: Path, folder: Path, config: str, sets: Sequence[str]) -> None:
+        self.data, self.folder, self.config, self.sets = data, folder, config, sets
+        self.model, self.found = folder / "model.medsys", folder / "found.csv"
 
-    def sounds(self, fold: int) -> Iterator[Case]:
-        for other_half in (False, True):  # so that each class is an event once
-            seen, unseen = _split(read_clips(self.data, "esc10", other_half=other_half), fold)
-            yield "sounds", self.train(seen), join(unseen, self.folder / "plain", seed=fold)
+    def intervals(self) -> Results:
+        for name in self._chosen(*SOUNDS, "room"):
+            manifest, truth = (self.data / name / f"{side}.csv" for side in ("train", "test"))
+            with tempfile.TemporaryDirectory() as cold:
+                cost = self._train(manifest, "--complete", "--cache", cold)
+            printed = _json("inspect", self.model)["quality"]["segments"]
+            measures = self._test(truth)
+            row = _cells(measures) | {
+                "files without events that fire": self._firing(truth),
+                "printed AP 0.5": "{:.2f} ({:.2f} to {:.2f})".format(
+                    printed["temporal_map"]["0.5"], *printed["map_interval"]
+                ),
+                "training": f"{cost.seconds:.0f} s, {cost.peak_bytes / 1e6:.0f} MB",
+            }
+            at_rate = self._test(truth, "--false-alarms-per-hour", 60)
+            row["false alarms an hour for 60"] = f"{at_rate['false_alarms_per_hour']:.0f}"
+            yield name, row | (self._baseline(manifest, truth) if name in SOUNDS else {})
+            if name == "room":
+                yield "room, falls", _cells(measures["events"]["fall"])
 
-    def harder(self, fold: int) -> Iterator[Case]:
-        seen, unseen = _split(read_clips(self.data, "esc10"), fold)
-        varied = join(unseen, self.folder / "varied", seed=fold, varied=True)
-        yield "sounds, long and close", self.train(seen), varied
-        plain = join(unseen, self.folder / "plain", seed=fold)
-        yield "sounds, no background taught", self.train([c for c in seen if c.event]), plain
+    def five(self) -> Results:
+        for name in self._chosen(*SOUNDS[:4]):
+            manifest = self.data / name / "five.csv"
+            [event] = {row["label"] for row in _read(manifest)}
+            rows = [
+                row if row["label"] == event else row | {"label": "", "start": "", "end": ""}
+                for row in _read(self.data / name / "test.csv")
+            ]
+            with_event = {row["path"] for row in rows if row["label"]}
+            truth = self._write([r for r in rows if r["label"] or r["path"] not in with_event])
+            self._train(manifest, "--complete")
+            yield name, _cells(self._test(truth)) | self._baseline(manifest, truth)
 
-    def intervals(self, fold: int) -> Iterator[Case]:
-        seen, unseen = _split(read_clips(self.data, "esc10"), fold)
-        folds = [_split(seen, other)[1] for other in sorted({clip.fold for clip in seen})]
-        # Four files are cross-validated by blocks of time, across which their clips recur.
-        four = self._annotated("fold", folds)
-        eight = self._annotated("half", [half for own in folds for half in _halves(own)])
-        plain = join(unseen, self.folder / "plain", seed=fold)
-        for name, rows, complete in (
-            ("--complete, eight files", eight, True),
-            ("--complete, four files", four, True),
-            ("half labelled, four files", four[::2], False),
-        ):
-            write_table(manifest := self.folder / "intervals.csv", COLUMNS, rows)
-            model = medsys.train(manifest, self.config, complete=complete, jobs=self.jobs)
-            yield f"sounds, intervals, {name}", model, plain
+    def tags(self) -> Results:
+        for name in self._chosen("cough", "wheeze"):
+            rows = _read(self.data / name / "train.csv")
+            by_file = {row["path"]: row | {"start": "", "end": ""} for row in rows}
+            self._train(self._write(list(by_file.values())))
+            yield name, _cells(self._test(self.data / name / "test.csv"))
 
-    def _annotated(self, stem: str, parts: Sequence[Sequence[Clip]]) -> list[tuple[str, ...]]:
-        rows = []
-        for number, clips in enumerate(parts):
-            truth = join(clips, self.folder / f"{stem}{number}", seed=clips[0].fold).truth
-            rows += zip(*map(read_table(truth, known=["path"]).texts, COLUMNS), strict=True)
-        return rows
+    def room_folds(self) -> Results:
+        for ending, name in (("", "actions"), ("-states", "states")):
+            sides = (self.data / "room" / f"{side}{ending}.csv" for side in ("train", "test"))
+            manifest = self._write([row for side in sides for row in _read(side)])
+            summary = _json("evaluate", manifest, "--complete", "--config", self.config)
+            yield name, _cells(summary["segments"])
+            if not ending:
+                yield "falls", _cells(summary["segments"]["events"]["fall"])
 
-    def fights(self, fold: int) -> Iterator[Case]:
-        seen, unseen = _split(read_clips(self.data, "fights"), fold)
-        yield "fights", self.train(seen), join(unseen, self.folder / "fights", seed=fold)
+    def clips(self) -> Results:
+        """Train on the intervals cut out as clips, and on the gaps between them as background."""
+        for name in self._chosen("cough", "piha", "wheeze", "room"):
+            rows, ends_s = [], dict[str, float]()
+            labelled = [row for row in _read(self.data / name / "train.csv") if row["label"]]
+            usual_s = np.median([float(row["end"]) - float(row["start"]) for row in labelled])
+            for row in sorted(labelled, key=lambda row: float(row["start"])):
+                start_s, end_s = float(row["start"]), float(row["end"])
+                rows.append(self._clip(row, row["label"], start_s, end_s))
+                if start_s - (gap_s := ends_s.get(row["path"], 0)) > usual_s:
+                    rows.append(self._clip(row, "", gap_s, start_s))
+                ends_s[row["path"]] = max(end_s, gap_s)
+            empty = [row for row in _read(self.data / name / "train.csv") if not row["label"]]
+            self._train(self._write(rows + empty))
+            yield name, _cells(self._test(self.data / name / "test.csv"))
 
-    def other_fights(self, fold: int) -> Iterator[Case]:
-        seen, unseen = _split(read_clips(self.data, "fights"), fold)
-        model, stem = self.train(seen), self.folder / "fights"
-        yield "fights, cropped", model, join(unseen, stem, seed=fold, crop=True)
-        yield "fights, long and close", model, join(unseen, stem, seed=fold, varied=True)
+    def memory(self) -> Results:
+        self._train(self.data / "piha" / "train.csv", "--complete")
+        samples, rate_hz = soundfile.read(_read(self.data / "piha" / "test.csv")[0]["path"])
+        for minutes in (6, 60):
+            path = self.folder / "long.flac"
+            soundfile.write(
+                path, np.resize(samples, (60 * minutes * rate_hz, *samples.shape[1:])), rate_hz
+            )
+            with tempfile.TemporaryDirectory() as cold:
+                cost = run_medsys("detect", self.model, path, "--segments", "-q", "--cache", cold)
+            yield (
+                f"{minutes} minutes",
+                {"cost": f"{cost.seconds:.1f} s, {cost.peak_bytes / 1e6:.0f} MB"},
+            )
 
-    def measure(self, model: medsys.Model, joined: Joined, rules: dict) -> list[float]:
-        found = self.folder / "found.csv"
-        model.locate(joined.recording, jobs=self.jobs, **rules).write(found)
-        summary = medsys.score_detections(found, joined.truth)["segments"]
-        measures = (summary["recall"], summary["false_alarms_per_hour"])
-        return [*summary["temporal_map"].values(), *measures]
+    def _chosen(self, *names: str) -> list[str]:
+        return [name for name in names if not self.sets or name in self.sets]
 
-    def memory(self, name: str) -> None:
-        seen, unseen = _split(read_clips(self.data, name), 2)
-        self.train(seen).save(model := self.folder / "memory.medsys")
-        events = [clip for clip in unseen if clip.event]
-        few = [clip for clip in unseen if not clip.event] + events[:: 3 if name == "esc10" else 6]
-        for repeats in (1, 10):
-            joined = join(few, self.folder / "memory", repeats=repeats)
-            with tempfile.TemporaryDirectory() as cache:
-                how = ("--segments", "--quiet", "--jobs", 1, "--cache", cache)
-                peak_bytes = run_medsys("detect", model, joined.recording, *how).peak_bytes
-            print(f"{name}, {joined.duration_s:.0f} s: {peak_bytes / 1e6:.0f} MB", flush=True)
+    def _train(self, manifest: Path, *options: object) -> Measured:
+        self.model.unlink(missing_ok=True)
+        return run_medsys(
+            "train", manifest, "-o", self.model, "--config", self.config, "--quiet", *options
+        )
+
+    def _test(self, truth: Path, *options: object) -> dict:
+        files = dict.fromkeys(row["path"] for row in _read(truth))
+        run_medsys(
+            "detect", self.model, *files, "--segments", "-o", self.found, "--quiet", *options
+        )
+        return _json("score", self.found, "--truth", truth)["segments"]
+
+    def _baseline(self, manifest: Path, truth: Path) -> Row:
+        run_python(self.data / "baseline.py", manifest, truth, self.found)
+        measures = _json("score", self.found, "--truth", truth)["segments"]
+        return {"baseline's AP 0.5": _cells(measures)["AP 0.5"]}
+
+    def _firing(self, truth: Path) -> str:
+        empty = {row["path"] for row in _read(truth) if not row["label"]}
+        return f"{len(empty & {row['path'] for row in _read(self.found)})} of {len(empty)}"
+
+    def _clip(self, row: Row, label: str, start_s: float, end_s: float) -> Row:
+        source = Path(row["path"])
+        path = (
+            self.folder / f"{source.stem}-{start_s}{'.mp4' if source.suffix == '.mp4' else '.wav'}"
+        )
+        cut(source, start_s, end_s, path, lambda: None)
+        return row | {"path": str(path), "label": label, "start": "", "end": ""}
+
+    def _write(self, rows: Sequence[Row]) -> Path:
+        path = self.folder / "manifest.csv"
+        write_table(path, COLUMNS, [[row[column] for column in COLUMNS] for row in rows])
+        return path
 
 
-def _split(clips: Sequence[Clip], fold: int) -> tuple[list[Clip], list[Clip]]:
-    return [c for c in clips if c.fold != fold], [c for c in clips if c.fold == fold]
+def _read(manifest: Path) -> list[Row]:
+    with manifest.open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    return [row | {"path": str((manifest.parent / row["path"]).resolve())} for row in rows]
 
 
-def _halves(clips: Sequence[Clip]) -> list[list[Clip]]:
-    groups = sorted({clip.group for clip in clips})
-    return [[clip for clip in clips if clip.group in groups[first::2]] for first in (0, 1)]
+def _json(*arguments: object) -> dict:
+    return json.loads(run_medsys(*arguments, "--json").output)
+
+
+def _cells(measures: dict) -> Row:
+    precisions = measures.get("temporal_map") or measures["temporal_ap"]
+    rates = {f"AP {overlap}": precisions[overlap] for overlap in ("0.3", "0.5")}
+    rates |= {key: measures[key] or 0 for key in ("precision", "recall", "segment_f1")}
+    per_hour = {"false alarms an hour": f"{measures['false_alarms_per_hour']:.0f}"}
+    return {key: f"{rate:.2f}" for key, rate in rates.items()} | per_hour
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parts = ["sounds", "harder", "intervals", "fights", "other-fights"]
-    parser.add_argument("parts", nargs="+", choices=[*parts, "sound-memory", "video-memory"])
-    parser.add_argument("--folds", type=int, nargs="+", default=[3, 4, 5])
+    parts = ["intervals", "five", "tags", "room-folds", "clips", "memory"]
+    parser.add_argument("parts", nargs="+", choices=parts)
+    parser.add_argument("--sets", nargs="+", choices=[*SOUNDS, "room"], default=[])
     parser.add_argument("--config", default="default")
-    parser.add_argument("--jobs", type=int)
-    parser.add_argument("--data", type=Path, default=DATA)
+    parser.add_argument("--data", type=Path, default=DATA / "timed")
     asked = parser.parse_args()
-    logging.getLogger("medsys").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(asked.data, Path(folder), asked.config, asked.jobs)
+        bench = Bench(asked.data.resolve(), Path(folder), asked.config, asked.sets)
         for part in asked.parts:
-            if part.endswith("memory"):
-                bench.memory("esc10" if part == "sound-memory" else "fights")
-                continue
-            results: dict[tuple[str, str], list[list[float]]] = {}
-            for fold in asked.folds:
-                for name, model, joined in getattr(bench, part.replace("-", "_"))(fold):
-                    for rule, how in RULES.items():
-                        measured = bench.measure(model, joined, how)
-                        results.setdefault((name, rule), []).append(measured)
-                        print(fold, name, rule, np.round(measured, 3), file=sys.stderr)
-            print(_HEADING)
-            for (name, rule), rows in results.items():
-                *rates, per_hour = np.mean(rows, axis=0)
-                cells = [name, rule, *(f"{rate:.2f}" for rate in rates), f"{per_hour:.0f}"]
-                each = " ".join(f"{row[1]:.2f}" for row in rows)
-                print(f"| {' | '.join(cells)} | {each} |", flush=True)
+            rows = dict(getattr(bench, part.replace("-", "_"))())
+            print(f"{part}\n\n{table(rows)}\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from locating.footage import TINY, write_manifest, write_sound
+from locating.footage import WINDOWS, overlaps, write_manifest, write_sound
 from typer.testing import CliRunner
 
 import medsys
@@ -12,19 +12,9 @@ from medsys.cli.app import app
 from medsys.errors import UsageError
 
 
-def overlap(row, start_s, end_s):
-    return (min(row.end, end_s) - max(row.start, start_s)) / (
-        max(row.end, end_s) - min(row.start, start_s)
-    )
-
-
 def test_each_occurrence_is_one_row_with_its_own_boundaries(model, night):
     path, events = night
-    rows = model.locate(path, jobs=1).rows
-    assert [row.event for row in rows] == [label for label, *_ in events]
-    overlaps = [overlap(row, *times) for row, (_, *times) in zip(rows, events, strict=True)]
-    assert min(overlaps) >= 0.5
-    assert overlaps[1] > 0.9
+    assert overlaps(model.locate(path, jobs=1).rows, events).min() > 0.7
 
 
 def test_rules_change_the_rows_without_retraining(model, night):
@@ -45,10 +35,28 @@ def test_rules_change_the_rows_without_retraining(model, night):
 
 
 def test_a_rate_never_lowers_the_thresholds_of_a_model_without_background(model, night):
-    strict = replace(model, experience=replace(model.experience, thresholds=np.ones(2)))
-    naive = replace(strict, fuser=replace(model.fuser, background=False))
+    calibration = replace(model.locator.calibration, thresholds=np.ones(2))
+    strict = replace(model, locator=replace(model.locator, calibration=calibration))
+    naive = replace(strict, clip_fuser=replace(model.fuser, background=False))
     assert strict.locate(night[0], false_alarms_per_hour=100, jobs=1).rows
     assert not naive.locate(night[0], false_alarms_per_hour=100, jobs=1).rows
+
+
+def test_a_file_is_detected_when_it_has_a_segment(model, tmp_path):
+    write_sound(tmp_path / "long.wav", 600, [("high", 412, 414)], seed=2)
+    write_sound(tmp_path / "quiet.wav", 30)
+    [segment] = model.locate(tmp_path, jobs=1)
+    [detection] = [row for row in model.detect(tmp_path, jobs=1) if row.detected]
+    assert detection[:2] == segment[:2] == (str(tmp_path / "long.wav"), "high")
+    assert detection.probability == pytest.approx(segment.probability)
+
+
+def test_the_summary_counts_what_the_rows_hold(model, night, tmp_path):
+    found = model.locate([night[0], write_sound(tmp_path / "quiet.wav", 10)], jobs=1)
+    tallies = {(tally.path, tally.event): tally[2:] for tally in found.summary()}
+    assert tallies[str(night[0]), "high"] == pytest.approx((75, 2, 22, 11, 11, 2, 20), abs=0.7)
+    assert tallies[str(tmp_path / "quiet.wav"), "low"] == (10, 0, 0, None, None, None, None)
+    assert len(tallies) == 4
 
 
 @pytest.mark.parametrize(
@@ -75,7 +83,7 @@ def test_exclusive_events_need_not_fill_a_long_file(tmp_path):
     for seed in range(12):
         label = ("low", "high")[seed % 2]
         write_sound(tmp_path / "clips" / label / f"{seed}.wav", 2, [(label, 0, 2)], seed)
-    model = medsys.train(tmp_path / "clips", TINY, jobs=1)
+    model = medsys.train(tmp_path / "clips", WINDOWS, jobs=1)
     both = write_sound(tmp_path / "both.wav", 20, [("low", 2, 6), ("high", 12, 16)])
     quiet = write_sound(tmp_path / "quiet.wav", 20)
     chances = np.reshape([row.probability for row in model.detect([both, quiet], jobs=1)], (2, 2))

@@ -2,22 +2,22 @@ import av
 import numpy as np
 import pytest
 from locating.footage import write_sound
-from medsys.inference.clips import cut_clips
 
 import medsys
 from medsys.data.dataset import load_dataset
 from medsys.errors import UsageError
 from medsys.execution.run import Run
 from medsys.extraction.sources import open_media
-from medsys.inference.formats import Occurrence, Recording, check_output
+from medsys.inference.cutting import cut_clips
+from medsys.inference.formats import Recording, check_output
 from medsys.inference.occurrences import Occurrences
 from medsys.media.cutting import cut
 from medsys.media.synthetic import write_clip
 
 
 def occurrences(rows, *paths):
-    rows = [Occurrence(str(path), *own, 1.0, 0.7) for path, *own in rows]
-    return Occurrences(rows, [Recording(str(path), 10, 8000) for path in paths], {}, [])
+    rows = [medsys.Segment(str(path), *own, 1.0, 0.7) for path, *own in rows]
+    return Occurrences(rows, [Recording(str(path), 10, 8000) for path in paths], [], {}, [])
 
 
 def test_webvtt_keeps_labels_as_text(tmp_path):
@@ -46,8 +46,10 @@ def test_what_is_written_imports_again(tmp_path, name, output):
 
 @pytest.mark.parametrize(("rate_hz", "high"), [(8000, "4000.0"), (0, "1.0")])
 def test_raven_boxes_have_float_bounds_and_an_area(tmp_path, rate_hz, high):
-    row = Occurrence("a.mp4", "bat", 1.0001, 1.0004, 1.0, 0.7)
-    Occurrences([row], [Recording("a.mp4", 10, rate_hz)], {}, []).write(tmp_path / "a.txt", "raven")
+    row = medsys.Segment("a.mp4", "bat", 1.0001, 1.0004, 1.0, 0.7)
+    Occurrences([row], [Recording("a.mp4", 10, rate_hz)], [], {}, []).write(
+        tmp_path / "a.txt", "raven"
+    )
     cells = (tmp_path / "a.txt").read_text().splitlines()[1].split("\t")
     assert cells[3:7] == ["1.000100", "1.000400", "0.0", high]
 

@@ -2,36 +2,49 @@
 
 import numpy as np
 
-from medsys.contracts.tracks import ACTIVITY
+from medsys.contracts.tracks import ACTIVITY, runs
 from medsys.contracts.truth import UNKNOWN
 
 _MOST_STRETCH = 0.2  # the logarithm of the factor by which time may run faster or slower
 
 
 class Crops:
-    """Half of them lie around an event, each event as often; the others lie anywhere."""
+    """Each method returns the steps of its crops, (count, length). They wrap round at the end."""
 
     def __init__(self, y: np.ndarray, length: int, random: np.random.Generator) -> None:
         self.length = length
         self._random, self._total = random, len(y)
         self._known = np.flatnonzero((y[..., ACTIVITY] != UNKNOWN).any(axis=1))
-        shown = [np.flatnonzero((y[:, event] > 0).any(axis=1)) for event in range(y.shape[1])]
+        by_event = np.moveaxis(y, 1, 0)
+        shown = [np.flatnonzero((labels > 0).any(axis=1)) for labels in by_event]
         self._shown = [steps for steps in shown if len(steps)] or [self._known]
+        middles = np.vstack([runs((labels == [1, 0, 0]).all(axis=1)) for labels in by_event])
+        self._middles = middles[np.diff(middles)[:, 0] > 1]
 
-    def draw(self, count: int) -> np.ndarray:
-        """Return the steps of each crop, (count, length). They wrap round at the end."""
-        events = self._random.integers(len(self._shown), size=count // 2)
-        return self._around(
-            [self._shown[e] for e in events] + [self._known] * (count - len(events))
-        )
+    def around_events(self, count: int) -> np.ndarray:
+        """Each event is chosen as often."""
+        events = self._random.integers(len(self._shown), size=count)
+        return self._around([self._shown[event] for event in events])
 
-    def draw_anywhere(self, count: int) -> np.ndarray:
+    def anywhere(self, count: int) -> np.ndarray:
         return self._around([self._known] * count)
 
+    def prolonged(self, count: int) -> np.ndarray:
+        """Play an occurrence's middle back and forth, as if it outlasted all the examples."""
+        if not len(self._middles):
+            return self.around_events(count)
+        firsts, ends = self._random.choice(self._middles, (count, 1)).T.swapaxes(1, 2)
+        periods = 2 * (ends - firsts - 1)
+        added = periods * (self._random.integers(self.length, size=(count, 1)) // periods + 1)
+        offsets = self._offsets(count) + self._random.integers(added)
+        held = offsets.clip(0, added)
+        return (firsts + offsets - held + np.minimum(held % periods, -held % periods)) % self._total
+
     def _around(self, pools: list[np.ndarray]) -> np.ndarray:
-        random, count = self._random, len(pools)
-        centres = np.array([pool[random.integers(len(pool))] for pool in pools])
-        speeds = np.exp(random.uniform(-_MOST_STRETCH, _MOST_STRETCH, (count, 1)))
-        before = random.uniform(0.1, 0.9, (count, 1)) * self.length
-        offsets = np.rint(speeds * (np.arange(self.length) - before)).astype(int)
-        return (centres[:, None] + offsets) % self._total
+        centres = np.array([pool[self._random.integers(len(pool))] for pool in pools], int)
+        return (centres[:, None] + self._offsets(len(pools))) % self._total
+
+    def _offsets(self, count: int) -> np.ndarray:
+        speeds = np.exp(self._random.uniform(-_MOST_STRETCH, _MOST_STRETCH, (count, 1)))
+        before = self._random.uniform(0.1, 0.9, (count, 1)) * self.length
+        return np.rint(speeds * (np.arange(self.length) - before)).astype(int)

@@ -14,7 +14,6 @@ from medsys.contracts.truth import SOMEWHERE, UNKNOWN
 from medsys_plugins.frame_detectors import network
 from medsys_plugins.frame_detectors.crops import Crops
 
-_BATCH = 8
 _CONTEXT_PER_LENGTH, _CROP_PER_LENGTH = 1.5, 4
 _SHORTEST_CROP, _LONGEST_CROP, _LONGEST_LENGTH = 64, 400, 80  # in steps
 _STANDARDISING_STEPS, _AMBIENCES = 5000, 200
@@ -25,9 +24,9 @@ _SHARPNESS = 3.0  # of the softmax that pools a tagged crop; 0 would take the me
 class TcnFrameDetector(FrameDetector):
     """A small temporal convolutional network, which sees one and a half events to either side.
 
-    It trains on crops whose speed varies. As if it came from another place or recorder, each crop
-    is shifted by `drift` times the difference between two stretches of the training data and by
-    fixed `noise`, and loses a `dropout` share of its inputs.
+    It trains on crops whose speed varies, some with a prolonged event. As if it came from another
+    place or recorder, each crop is shifted by `drift` times the difference between two stretches
+    of the training data and by fixed `noise`, and loses a `dropout` share of its inputs.
     """
 
     learns_from_tags: ClassVar[bool] = True
@@ -49,7 +48,7 @@ class TcnFrameDetector(FrameDetector):
         tagged = np.diff(runs((y == SOMEWHERE).any(axis=(1, 2))))
         shortest = np.clip(np.median(tagged) if tagged.size else 0, _SHORTEST_CROP, _LONGEST_CROP)
         crops = Crops(y, round(max(_CROP_PER_LENGTH * length, shortest)), random)
-        ambiences = np.array([X[steps].mean(axis=0) for steps in crops.draw_anywhere(_AMBIENCES)])
+        ambiences = np.array([X[steps].mean(axis=0) for steps in crops.anywhere(_AMBIENCES)])
         known = np.flatnonzero((y != UNKNOWN).any(axis=(1, 2)))
         self.mean_, self.spread_ = self._scales(X[known[:: len(known) // _STANDARDISING_STEPS + 1]])
         shares = ((y == 1).sum(axis=0) + 0.5) / ((y != UNKNOWN).sum(axis=0) + 1)
@@ -60,8 +59,8 @@ class TcnFrameDetector(FrameDetector):
         )
         optimiser = network.AdamW(weights, self.updates)
         for _ in range(self.updates):
-            steps = crops.draw(_BATCH)
-            here, there = random.choice(ambiences, (2, _BATCH, 1))
+            steps = np.vstack([crops.prolonged(1), crops.around_events(3), crops.anywhere(4)])
+            here, there = random.choice(ambiences, (2, len(steps), 1))
             inputs = self._augment(X[steps] + self.drift * (there - here), random)
             trace: list = []
             logits = network.forward(optimiser.weights, inputs, trace)

@@ -6,14 +6,12 @@ Candidates are rows of start and end, in steps.
 import numba
 import numpy as np
 
-_TOLERANCE = 0.1  # of its length, by which a candidate's ends may reach into its neighbours
-
 
 class Lattice:
     """The forward-backward algorithm of a semi-Markov model, on candidates alone."""
 
     def __init__(self, candidates: np.ndarray) -> None:
-        starts, ends = cores(candidates).T
+        starts, ends = candidates.T
         self._sweeps = [_in_order(starts, ends), _in_order(-ends, -starts)]
 
     def marginals(self, scores: np.ndarray) -> tuple[np.ndarray, float]:
@@ -23,11 +21,6 @@ class Lattice:
             totals = _log_totals(scores[order], before[order])
             logs += totals[before]
         return np.exp(logs - totals[-1]), float(totals[-1])
-
-
-def cores(candidates: np.ndarray) -> np.ndarray:
-    """Return the part of each that no other may share. Touching events blur their border."""
-    return candidates + _TOLERANCE * np.diff(candidates) * [1, -1]
 
 
 def _in_order(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

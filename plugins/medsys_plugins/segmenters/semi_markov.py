@@ -12,7 +12,7 @@ from medsys.contracts.segmenters import Segmenter
 from medsys.contracts.tracks import ScoreTrack, runs
 from medsys.scoring.intervals import HIT_OVERLAP
 from medsys.scoring.matching import overlapping, ranges, suppress
-from medsys_plugins.segmenters.lattice import Lattice, cores
+from medsys_plugins.segmenters.lattice import Lattice
 
 # The weights of boundaries, mean activity, summed activity, length prior, length and a bias, as
 # far as they are known before any track is seen.
@@ -24,6 +24,7 @@ _REACH = 4.0  # spreads of the log length, beyond which only a whole run is a ca
 _LEAST_SPREAD, _SPREAD_OF_ONE = 0.1, 0.3
 _DEGREES_OF_FREEDOM = 4  # the length prior's heavy tails let clear evidence overrule it
 _PEAK_DISTANCE = 0.05  # of the usual length
+_TOLERANCE = 0.1  # of its length or the usual one, by which a candidate may reach into a neighbour
 _LEAST_TRUE_OVERLAP = 0.4
 
 
@@ -43,8 +44,9 @@ class SemiMarkovSegmenter(Segmenter):
         problems = []
         for event, true_s in enumerate(occurrences):
             candidates, evidence = self._candidates(track, event)
-            chosen = _nearest(candidates, (true_s - track.start_s) / track.step_s)
-            problems.append((Lattice(candidates), evidence, evidence[chosen].sum(axis=0)))
+            cores = _cores(candidates, self._usual_steps(track, event))
+            chosen = _nearest(candidates, cores, (true_s - track.start_s) / track.step_s)
+            problems.append((Lattice(cores), evidence, evidence[chosen].sum(axis=0)))
 
         def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
             gradient = _PRIOR_PRECISION * (weights - _PRIOR_WEIGHTS)
@@ -62,15 +64,18 @@ class SemiMarkovSegmenter(Segmenter):
 
     def predict(self, track: ScoreTrack, event: int) -> np.ndarray:
         candidates, evidence = self._candidates(track, event)
-        probabilities, _ = Lattice(candidates).marginals(evidence @ self.weights_)
+        cores = _cores(candidates, self._usual_steps(track, event))
+        probabilities, _ = Lattice(cores).marginals(evidence @ self.weights_)
         likely = probabilities > _LEAST_PROBABILITY
-        candidates, probabilities = candidates[likely], probabilities[likely]
+        candidates, cores, evidence, probabilities = (
+            one[likely] for one in (candidates, cores, evidence, probabilities)
+        )
         rows, others, overlaps = overlapping(candidates, candidates)
         # The best placed of rival candidates is taken, and the others speak for it.
         closeness = np.maximum(overlaps - HIT_OVERLAP, 0)
         placing = np.bincount(rows, probabilities[others] * closeness, len(candidates))
         support = np.bincount(rows, probabilities[others] * (closeness > 0), len(candidates))
-        chosen = suppress(cores(candidates), placing)
+        chosen = suppress(cores, placing)
         segments = candidates[chosen].astype(float)
         shared = np.maximum(segments[:-1, 1] - segments[1:, 0], 0)
         segments[:-1, 1] -= shared / 2
@@ -81,10 +86,13 @@ class SemiMarkovSegmenter(Segmenter):
         found = np.column_stack([track.start_s + segments * track.step_s, scores])
         return found[found[:, 1] > found[:, 0]]
 
+    def _usual_steps(self, track: ScoreTrack, event: int) -> float:
+        return max(self.lengths_s_[event] / track.step_s, 1)
+
     def _candidates(self, track: ScoreTrack, event: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the starts and ends (n, 2) in steps, and the evidence that the weights weigh."""
         activity = track.scores[:, event]
-        usual, spread = max(self.lengths_s_[event] / track.step_s, 1), self.spreads_[event]
+        usual, spread = self._usual_steps(track, event), self.spreads_[event]
         onsets, offsets = _boundary_scores(track, event, usual)
         known, active = runs(~np.isnan(activity)), runs(activity > 0)
         # An event may be cut off by the end of its recording.
@@ -154,8 +162,13 @@ def _peaks(scores: np.ndarray, distance: int) -> np.ndarray:
     return np.flatnonzero(rising & (scores == maximum_filter1d(scores, 2 * distance + 1)))
 
 
-def _nearest(candidates: np.ndarray, true: np.ndarray) -> np.ndarray:
+def _cores(candidates: np.ndarray, usual: float) -> np.ndarray:
+    """Return the part of each that no other may share. Touching events blur their border."""
+    return candidates + _TOLERANCE * np.minimum(np.diff(candidates), usual) * [1, -1]
+
+
+def _nearest(candidates: np.ndarray, cores: np.ndarray, true: np.ndarray) -> np.ndarray:
     """Return the candidates that stand for the truth: the best fits that do not overlap."""
     rows, _, overlaps = overlapping(candidates, true)
     rows, overlaps = (one[overlaps >= _LEAST_TRUE_OVERLAP] for one in (rows, overlaps))
-    return rows[suppress(cores(candidates[rows]), overlaps)]
+    return rows[suppress(cores[rows], overlaps)]

@@ -11,6 +11,7 @@ from typing import Any
 
 from medsys.errors import MedsysError, UsageError, unknown_name
 from medsys.registry import KINDS, Spec, create
+from medsys.storage.files import as_path
 
 ConfigSource = str | Path | Mapping[str, Any]
 """A preset's name, a TOML file, or the table that such a file would hold."""
@@ -91,7 +92,7 @@ def _read(source: ConfigSource, folder: Path, parents: tuple[Path, ...]) -> dict
     elif isinstance(source, str) and source in presets():
         table = tomllib.loads(presets()[source].read_text(encoding="utf-8"))
     else:
-        path = folder / source
+        path = folder / as_path(source)
         if not os.path.exists(path):  # noqa: PTH110 - unlike Path.exists, it never raises
             if not path.suffix:
                 raise unknown_name("preset", str(source), presets())
@@ -138,7 +139,7 @@ def _anchor(value: Any, folder: Path, key: str = "") -> Any:
     if isinstance(value, list):
         return [_anchor(item, folder) for item in value]
     if isinstance(value, str) and key == "file":
-        return str((folder / value).absolute())
+        return str((folder / as_path(value)).absolute())
     return {"name": value} if isinstance(value, str) and key in KINDS else value
 
 

@@ -13,6 +13,10 @@ class UsageError(MedsysError):
     """An option, plugin name or parameter is wrong."""
 
 
+class KeptResultError(MedsysError, OSError):
+    """A finished result could not take its place; the message says where it lies instead."""
+
+
 class MediaError(MedsysError):
     """Nothing can be read from one media file; the message is the cause alone."""
 
@@ -29,7 +33,13 @@ def unknown_name(what: str, name: str, valid: Iterable[str]) -> UsageError:
     return UsageError(f"unknown {what} {name!r}; valid: {', '.join(choices) or 'none'}")
 
 
+def check_whole(name: str, value: object, least: int) -> None:
+    """Refuse a count or a seed that is below `least`, or is no whole number."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise UsageError(f"{name} must be a whole number from {least}, not {value!r}")
+
+
 def check_top(top: int | None) -> None:
     """Refuse a number of best rows that would drop them all, or count from the wrong end."""
-    if top is not None and not (isinstance(top, Integral) and top >= 1):
-        raise UsageError(f"top must be a whole number from 1, not {top!r}")
+    if top is not None:
+        check_whole("top", top, 1)

@@ -173,7 +173,7 @@ def current() -> Registry:
 
 def use_plugin(path: str | Path) -> None:
     """Load a single-file plugin into this process and the workers that it starts."""
-    path = Path(path).resolve()
+    path = Path(path).expanduser().resolve()
     try:
         source = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:

@@ -20,6 +20,7 @@ def shared():
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MEDSYS_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("MEDSYS_STATE", str(tmp_path_factory.mktemp("state")))
         yield
 
 

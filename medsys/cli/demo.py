@@ -1,6 +1,7 @@
 """`medsys demo`."""
 
 import shlex
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Annotated
 
@@ -10,9 +11,12 @@ import medsys
 from medsys.cli import options as o
 from medsys.errors import MedsysError
 from medsys.messages import log
+from medsys.storage.files import as_path
+from medsys.storage.guard import Output, check_replaceable, writing
 
 _CLIPS = {"train": 12, "test": 6}
 _MARK = ".medsys-demo"
+_ORIGIN = "demo"
 _RIVALS = "mean,maximum,logistic"
 
 
@@ -31,17 +35,21 @@ def demo(
     from medsys.cli.summaries import print_table
     from medsys.report import write_report
 
-    clips, new, model_file = output / "clips", output / "new", output / "demo.medsys"
-    report = output / "report.html"
+    output = as_path(output)
+    clips, new = output / "clips", output / "new"
+    model_file, report = output / "demo.medsys", output / "report.html"
+    _claim(output, [*_clips(output), model_file, report])
     log.info("Making clips in %s: a ball bounces or rolls, and it beeps or rattles.", output)
     _make_clips(output, seed)
     log.info("Training, with the preset that needs no weights.")
     model = medsys.train(clips, "offline", seed=seed, jobs=jobs, cache=cache)
-    model.save(model_file)
+    with _writing(model_file) as draft:
+        model.save(draft)
     log.info("Evaluating. No detector can tell all four events apart, but their fusion can.")
     result = medsys.evaluate(clips, "offline", compare=_RIVALS, seed=seed, jobs=jobs, cache=cache)
     print_evaluation(result.summary)
-    write_report(result, report, seed=seed, jobs=jobs, cache=cache)
+    with _writing(report) as draft:
+        write_report(result, draft, seed=seed, jobs=jobs, cache=cache)
     found = [row for row in model.detect(new, jobs=jobs, cache=cache) if row.detected]
     rows = [[Path(row.path).name, row.event, f"{row.probability:.2f}"] for row in found]
     print_table("Detected in new clips", ["file", "event", "probability"], rows)
@@ -57,21 +65,37 @@ def demo(
     print("Or put your own clips in a folder per event:\n  medsys train my-clips -o my.medsys")
 
 
-def _make_clips(folder: Path, seed: int) -> None:
-    from medsys.media.synthetic import EVENTS, write_clip
-
-    written = ("clips", "new", "demo.medsys", "report.html")
-    taken = [name for name in written if (folder / name).exists()]
+def _claim(folder: Path, files: list[Path]) -> None:
+    """Refuse a folder in which the demo would replace a user's files, or mix with them."""
+    taken = [name for name in ("clips", "new") if (folder / name).exists()]
     if taken and not (folder / _MARK).exists():
         raise MedsysError(f"{folder / taken[0]} is not the demo's; choose another folder with -o")
+    check_replaceable(Output(file, origin=_ORIGIN) for file in files)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _MARK).touch()
-    wanted = [
-        (folder / "clips" / split / event / f"{number:02}.mp4", event)
+
+
+def _writing(file: Path) -> AbstractContextManager[Path]:
+    return writing(Output(file, origin=_ORIGIN))
+
+
+def _clips(folder: Path) -> dict[Path, str]:
+    """Return each clip's event."""
+    from medsys.media.synthetic import EVENTS
+
+    labelled = {
+        folder / "clips" / split / event / f"{number:02}.mp4": event
         for split, count in _CLIPS.items()
         for event in EVENTS
         for number in range(count)
-    ]
-    wanted += [(folder / "new" / f"{event}.mp4", event) for event in EVENTS]
-    for number, (path, event) in enumerate(wanted):
-        write_clip(path, event, seed * len(wanted) + number)
+    }
+    return labelled | {folder / "new" / f"{event}.mp4": event for event in EVENTS}
+
+
+def _make_clips(folder: Path, seed: int) -> None:
+    from medsys.media.synthetic import write_clip
+
+    wanted = _clips(folder)
+    for number, (path, event) in enumerate(wanted.items()):
+        with _writing(path) as draft:
+            write_clip(draft, event, seed * len(wanted) + number)

@@ -1,6 +1,7 @@
 """`medsys detect` and `medsys features`."""
 
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -65,14 +66,15 @@ def detect(
     **run: Any,
 ) -> None:
     """Run a model on new files."""
-    from medsys.data.outputs import check_outputs
+    from medsys.data.outputs import check_outputs, write_each
+    from medsys.inference.features import lookup_files
 
     how: dict[str, Any] = {"top": top, "thresholds": thresholds or (), **run}
     if segments or clips or tracks or summary:
-        from medsys.inference.formats import check_output
+        from medsys.inference.formats import planned_outputs
 
-        check_output(format, output, media, [model])
-        check_outputs([summary], [model, *media])
+        outputs = [*planned_outputs(format, output, media), summary]
+        check_outputs(outputs, [model, *media], "text", folders=[clips, tracks])
         occurrences = medsys.locate(
             model,
             media,
@@ -83,16 +85,16 @@ def detect(
             tracks=tracks,
             **how,
         )
-        occurrences.write(output, format)
-        if summary:
-            occurrences.write_summary(summary)
+        writers = [partial(occurrences.write_summary, summary)] if summary else []
+        write_each([partial(occurrences.write, output, format), *writers])
         o.finish(occurrences.problems)
         return
     timed = format not in (None, Format.csv) or (output and output.suffix.lower() == ".vtt")
     if timed or any(one is not None for one in (false_alarms_per_hour, merge_gap, min_duration)):
         raise UsageError("these options or this format concern times, so they need --segments")
-    check_outputs([output], [model, *media])
-    found = medsys.detect(model, media, **how)
+    loaded = medsys.load(model)
+    check_outputs([output], [model, *media, *lookup_files(loaded.views(loaded.detectors))], "text")
+    found = medsys.detect(loaded, media, **how)
     found.write_csv(output)
     o.finish(found.problems)
 
@@ -108,8 +110,11 @@ def features(
 ) -> None:
     """Write each file's vectors, one matrix per view."""
     from medsys.data.outputs import check_outputs
+    from medsys.inference.features import choose_views, lookup_files
 
-    check_outputs([output], [model, *media])
-    found = medsys.features(media, model=model, config=config, settings=settings or (), **run)
+    loaded = medsys.load(model) if model else None
+    views = choose_views(loaded, config, settings or ())
+    check_outputs([output], [model, *media, *lookup_files(views.values())], "features")
+    found = medsys.features(media, model=loaded, config=config, settings=settings or (), **run)
     found.save(output)
     o.finish(found.problems)

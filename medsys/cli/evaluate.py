@@ -1,5 +1,7 @@
 """`medsys evaluate`."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -36,13 +38,20 @@ def evaluate(
     """Measure how well each event is detected, on items that were not trained on."""
     from medsys.cli.models import print_evaluation
     from medsys.cli.summaries import print_json
-    from medsys.data.outputs import check_outputs
+    from medsys.data.outputs import check_outputs, write_each
+    from medsys.inference.features import choose_views, lookup_files
 
-    check_outputs([scores, report], [data, model])
+    loaded = medsys.load(model) if model else None
+    if loaded:
+        views = loaded.views(loaded.detectors)
+    else:
+        chosen = (choose_views(None, config, settings or ()) for config in configs or ["default"])
+        views = [view for by_name in chosen for view in by_name.values()]
+    check_outputs([scores, report], [data, model, *lookup_files(views)], "text")
     result = medsys.evaluate(
         data,
         configs,
-        model=model,
+        model=loaded,
         compare=compare or (),
         settings=settings or (),
         group_by=group_by,
@@ -50,11 +59,9 @@ def evaluate(
         seed=seed,
         **run,
     )
-    if scores:
-        result.write_scores(scores)
-    (print_json if as_json else print_evaluation)(result.summary)
+    writers: list[Callable[[], None]] = [partial(result.write_scores, scores)] if scores else []
+    writers.append(partial(print_json if as_json else print_evaluation, result.summary))
     if report:
-        from medsys.report import write_report
-
-        write_report(result, report, seed=seed, **run)
+        writers.append(partial(medsys.write_report, result, report, seed=seed, **run))
+    write_each(writers)
     o.finish(result.problems)

@@ -44,7 +44,7 @@ def train(
     from medsys.data.outputs import check_outputs
     from medsys.fusing.tasks import train_fusion
 
-    check_outputs([output], [table])
+    check_outputs([output], [table], "fusion")
     fuser = train_fusion(table, method, label=label, id=id, ignore=ignore or (), seed=seed)
     fuser.save(output)
     log.info("wrote %s: the %s fusion of %s", output, method, ", ".join(fuser.detectors))
@@ -67,7 +67,7 @@ def apply(
     from medsys.data.outputs import check_outputs
     from medsys.fusing.tasks import apply_fusion
 
-    check_outputs([output], [fusion, table])
+    check_outputs([output], [fusion, table], "text")
     apply_fusion(
         fusion, table, thresholds=thresholds or (), label=label, id=id, ignore=ignore or ()
     ).write_csv(output)

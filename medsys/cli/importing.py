@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from medsys.cli.options import ExitStatus, Output, Plugins, Quiet, start
-from medsys.errors import UsageError
 
 
 def import_(
@@ -34,14 +33,12 @@ def import_(
     start(quiet, plugins)
     from medsys.data.annotations import import_annotations
 
-    if any("=" not in setting for setting in settings or []):
-        raise UsageError("--set takes KEY=VALUE")
     imported = import_annotations(
         annotations,
         media,
         output,
         format=format,
-        settings=dict(setting.split("=", 1) for setting in settings or []),
+        settings=settings,
         label=label,
         point_s=point_duration,
         complete=complete,

@@ -26,7 +26,7 @@ def train(
     from medsys.cli.models import print_model
     from medsys.data.outputs import check_outputs
 
-    check_outputs([output], [data])
+    check_outputs([output], [data], "model")
     model = medsys.train(
         data,
         config or "default",

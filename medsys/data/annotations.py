@@ -2,7 +2,8 @@
 
 import logging
 import math
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from medsys.data.placing import Placer, Row
 from medsys.data.tables import write_table
 from medsys.data.text import open_text, read_text
 from medsys.errors import MedsysError, UsageError, unknown_name
+from medsys.storage.files import as_path
 
 _HEAD_LENGTH = 65_536
 # A list with nothing in it is an empty file. An empty project or document is a failed save.
@@ -32,15 +34,17 @@ class Imported:
         rows: The manifest's rows.
         skipped: A message for each thing that was left out.
         unannotated: The media that no annotation file speaks of.
+        sources: The annotation files.
     """
 
     rows: list[Row]
     skipped: list[str]
     unannotated: list[Path]
+    sources: Sequence[Path] = ()
 
-    def write_csv(self, path: str | Path | None) -> None:
+    def write_csv(self, path: str | Path | None = None) -> None:
         """Write the manifest, with paths relative to it. None is standard output."""
-        folder = Path(path).resolve().parent if path else Path.cwd()
+        folder = as_path(path).resolve().parent if path else Path.cwd()
         header = ["path", "label", "start", "end"]
         if any(row.low_hz is not None or row.high_hz is not None for row in self.rows):
             header += ["low_hz", "high_hz"]
@@ -48,7 +52,7 @@ class Imported:
             [relative_path(file, folder).as_posix(), label, *(times_s or (None, None)), *band_hz]
             for file, label, times_s, *band_hz in self.rows
         )
-        write_table(path, header, (row[: len(header)] for row in rows))
+        write_table(path, header, (row[: len(header)] for row in rows), self.sources)
 
 
 def import_annotations(
@@ -57,7 +61,7 @@ def import_annotations(
     output: str | Path | None = None,
     *,
     format: str | None = None,
-    settings: Mapping[str, Any] | None = None,
+    settings: Mapping[str, Any] | Sequence[str] | None = None,
     label: str | None = None,
     point_s: float = 1.0,
     complete: bool = False,
@@ -69,7 +73,7 @@ def import_annotations(
         media: The folder that holds the recordings, at any depth.
         output: Where to write the manifest, if anywhere.
         format: The importer's name. By default each file's is recognised from its content.
-        settings: The importers' parameters.
+        settings: The importers' parameters, by name or each as "KEY=VALUE".
         label: The event of annotations that have no name, which are otherwise left out.
         point_s: How long a point or an onset becomes.
         complete: Whether the media that no annotation file speaks of are background.
@@ -77,16 +81,16 @@ def import_annotations(
     Raises:
         MedsysError: A file is malformed, a name fits two recordings, or nothing can be imported.
     """
-    paths = [annotations] if isinstance(annotations, str | Path) else annotations
-    sources = list(dict.fromkeys(map(Path, paths)))
-    if not Path(media).is_dir():
+    paths = [annotations] if isinstance(annotations, str | os.PathLike) else annotations
+    sources = list(dict.fromkeys(map(as_path, paths)))
+    if not (media := as_path(media)).is_dir():
         raise MedsysError(f"{media}: not a folder")
     if not 0 < point_s < math.inf:
         raise UsageError(f"a point's duration must be above 0 seconds, not {point_s}")
-    check_outputs([Path(output)] if output else [], sources)
-    importers = _create_importers(format, settings or {})
+    check_outputs([output], sources, "text")
+    importers = _create_importers(format, _by_name(settings or {}))
 
-    placer = Placer(MediaNames(Path(media)), label or "", point_s)
+    placer = Placer(MediaNames(media), label or "", point_s)
     skipped: list[str] = []
     for source in sources:
         for message in placer.add(source, _read(source, importers, format)):
@@ -97,11 +101,22 @@ def import_annotations(
         raise MedsysError(f"no annotation of a file under {media} could be imported")
     if complete:
         rows |= {Row(file, "") for file in unannotated}
-    result = Imported(sorted(rows, key=_order), skipped, unannotated)
+    result = Imported(
+        sorted(rows, key=_order), skipped, unannotated, [source.absolute() for source in sources]
+    )
     if output:
         result.write_csv(output)
     _report(result, complete)
     return result
+
+
+def _by_name(settings: Mapping[str, Any] | Sequence[str]) -> Mapping[str, Any]:
+    if isinstance(settings, Mapping):
+        return settings
+    settings = [settings] if isinstance(settings, str) else settings
+    if any("=" not in setting for setting in settings):
+        raise UsageError("--set takes KEY=VALUE")
+    return dict(setting.split("=", 1) for setting in settings)
 
 
 def _create_importers(format: str | None, settings: Mapping[str, Any]) -> dict[str, Importer]:

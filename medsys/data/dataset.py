@@ -16,6 +16,7 @@ from medsys.data.labels import mark_events, name_events
 from medsys.data.manifests import is_manifest_column, read_manifest
 from medsys.data.tables import read_table
 from medsys.errors import MedsysError, UsageError
+from medsys.storage.files import as_path
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def load_dataset(data: str | Path, group_by: str | None = None) -> Dataset:
     Raises:
         MedsysError: There are no items, or the manifest has a wrong or ambiguous cell.
     """
-    origin = Path(data)
+    origin = as_path(data)
     if origin.is_dir():
         entries = read_event_folders(origin)
     else:

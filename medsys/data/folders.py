@@ -6,30 +6,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from medsys.storage.files import as_path
+from medsys.storage.kinds import MEDIA_SUFFIXES, SIDECAR_SUFFIXES
+
 log = logging.getLogger(__name__)
 
-_VIDEO = "263 264 265 266 3g2 3gp 3gpp asf avc avi dav divx dv dvr-ms f4v flv h263 h264 h265 h266 \
-    hevc ivf m1v m2p m2t m2ts m2v m4v mj2 mjpeg mjpg mkv mod mov mp4 mpe mpeg mpg mpv mts mxf nut \
-    obu ogm ogv qt rm rmvb tod trp ts vc1 vob vro vvc webm wmv wtv y4m"
-_SOUND = "3ga aac ac3 adts aif aifc aiff amr ape au awb bwf caf dff dsf dss dts eac3 ec3 flac gsm \
-    m4a m4b mka mp2 mp3 mpa mpc oga ogg opus rf64 shn snd sph spx tak tta voc w64 wav wave weba \
-    wma wv"
-# Recorders' own compressions. FFmpeg has no decoder for them, so each is named as skipped.
-_PROPRIETARY_SOUND = "sud w4v wac"
-_PICTURE = "apng avif bmp gif heic heif hif jfif jp2 jpe jpeg jpg mpo pbm pgm png pnm ppm tif tiff \
-    webp"
-_TEXT = "cfg csv htm html ini json jsonl log md ods pdf toml tsv txt xls xlsx xml yaml yml"
-_ANNOTATIONS = "ass boris cue eaf lab pfsx rttm srt textgrid vtt"
-_DEVICE_FILES = "aae asd bdm cpi db gpx lrf lrv md5 mpl nfo pkf reapeaks sfk sha256 thm xmp"
-_OWN_FILES = "fusion index medsys npy npz"
-
-
-def _suffixes(*endings: str) -> frozenset[str]:
-    return frozenset(f".{ending}" for ending in " ".join(endings).split())
-
-
-MEDIA_SUFFIXES = _suffixes(_VIDEO, _SOUND, _PROPRIETARY_SOUND, _PICTURE)
-_SIDECAR_SUFFIXES = _suffixes(_TEXT, _ANNOTATIONS, _DEVICE_FILES, _OWN_FILES)
 _SIDECAR_NAMES = {"license", "licence", "readme"}
 _SYSTEM_FOLDERS = {"__macosx", "$recycle.bin", "system volume information", "@eadir", "lost+found"}
 _MOST_ENDINGS_SHOWN = 10
@@ -44,7 +25,7 @@ def find_media(paths: Iterable[str | Path], *, quiet: bool = False) -> list[Path
     """
     found: dict[Path, Path] = {}
     unknown: set[Path] = set()
-    for path in map(Path, paths):
+    for path in map(as_path, paths):
         for file in _walk(path, frozenset(), None) if _is_folder(path) else [path]:
             if file == path or is_media(file) or _is_folder(file):
                 found.setdefault(file.absolute(), file)
@@ -64,7 +45,7 @@ def is_hidden(path: Path) -> bool:
 
 
 def _is_sidecar(path: Path) -> bool:
-    return path.suffix.lower() in _SIDECAR_SUFFIXES or path.name.lower() in _SIDECAR_NAMES
+    return path.suffix.lower() in SIDECAR_SUFFIXES or path.name.lower() in _SIDECAR_NAMES
 
 
 def _count_by_ending(files: Iterable[Path]) -> str:

@@ -8,8 +8,9 @@ from pathlib import Path, PureWindowsPath
 
 from medsys.contracts.importers import Recording
 from medsys.data.cells import fold_name
-from medsys.data.folders import MEDIA_SUFFIXES, find_media
+from medsys.data.folders import find_media
 from medsys.errors import MedsysError
+from medsys.storage.kinds import MEDIA_SUFFIXES
 
 _TOOL_ENDING = re.compile(
     r"([-_. ](labels?|annotations?|selections?|audacity|onsets?|class|events)"

@@ -19,7 +19,8 @@ from numpy.typing import DTypeLike
 from medsys.data import cells
 from medsys.data.text import open_text
 from medsys.errors import MedsysError
-from medsys.storage.files import replacing
+from medsys.storage.files import as_path
+from medsys.storage.guard import Inputs, Output, as_output, writing
 
 MAX_COLUMNS = 100_000
 MAX_LINE_LENGTH = 10_000_000
@@ -157,7 +158,7 @@ def read_table(path: str | Path, *, known: Collection[str] | Callable[[str], boo
     Raises:
         MedsysError: The file cannot be read, or its rows do not fit its header.
     """
-    path = Path(path)
+    path = as_path(path)
     is_known = known if callable(known) else frozenset(known).__contains__
 
     def has_header(sheet: str) -> bool:
@@ -174,15 +175,24 @@ def read_table(path: str | Path, *, known: Collection[str] | Callable[[str], boo
 
 
 def write_table(
-    path: str | Path | None, header: Sequence[str], rows: Iterable[Iterable[Any]]
+    path: str | Path | Output | None,
+    header: Sequence[str],
+    rows: Iterable[Iterable[Any]],
+    inputs: Inputs = (),
 ) -> None:
-    """Write a CSV file, or standard output if `path` is None. None and NaN become empty cells."""
+    """Write a CSV file, or standard output if `path` is None. None and NaN become empty cells.
+
+    It replaces none of the `inputs`, and no file of another kind.
+    """
     lines = (",".join(map(_format, row)) + "\n" for row in chain([header], rows))
     if path is None:
         sys.stdout.writelines(lines)
         sys.stdout.flush()
         return
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+    with (
+        writing(as_output(path), inputs) as draft,
+        draft.open("w", encoding="utf-8", newline="") as file,
+    ):
         file.writelines(lines)
 
 

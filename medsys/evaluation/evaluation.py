@@ -20,6 +20,7 @@ from medsys.evaluation.trials import FittedTrial, Trial
 from medsys.execution.run import Problem, Run, RunOptions
 from medsys.extraction.views import decodes
 from medsys.fusing.score_table import write_score_table
+from medsys.inference.features import lookup_files
 from medsys.inference.scanning import align
 from medsys.model.files import as_model
 from medsys.model.model import Model
@@ -58,6 +59,12 @@ class Evaluation(Mapping[str, Any]):
     def __repr__(self) -> str:
         return f"Evaluation(mean_auc={self['mean_auc']}, map={self['map']}, ...)"
 
+    @property
+    def inputs(self) -> list[Path]:
+        """The labels and any files of ready vectors, which no output may replace."""
+        model = self.trials[0].model
+        return [self.trials[0].tested.dataset.origin, *lookup_files(model.views(model.detectors))]
+
     def write_scores(self, path: str | Path) -> None:
         """Write each detector's out-of-fold scores as a table for `medsys fuse`."""
         names = measure.detector_names(self.trials)
@@ -79,6 +86,7 @@ class Evaluation(Mapping[str, Any]):
             events=self.trials[0].model.events,
             detectors=names,
             groups=groups,
+            inputs=self.inputs,
             **columns,
         )
 

@@ -13,7 +13,7 @@ from typing import Any, Self, TypedDict, TypeVar, Unpack
 from threadpoolctl import threadpool_limits
 
 from medsys import messages, runtime
-from medsys.errors import MediaError, UsageError, unknown_name
+from medsys.errors import MediaError, check_whole, unknown_name
 from medsys.execution.cluster import ClusterWorkers
 from medsys.execution.local import LocalWorkers, cores
 from medsys.execution.tasks import Job, perform_each
@@ -56,10 +56,10 @@ class Run:
     def __init__(self, **options: Unpack[RunOptions]) -> None:
         for key in options.keys() - RunOptions.__annotations__.keys():
             raise unknown_name("option", key, RunOptions.__annotations__)
-        self.jobs = options.get("jobs") or cores()
-        self.seed = options.get("seed", 0)
-        if self.jobs < 1 or self.seed < 0:
-            raise UsageError("jobs must be 1 or more, and seed 0 or more")
+        jobs, self.seed = options.get("jobs"), options.get("seed", 0)
+        self.jobs = cores() if jobs is None else jobs
+        check_whole("jobs", self.jobs, 1)
+        check_whole("seed", self.seed, 0)
         self.device = str(options.get("device", "cpu"))
         if self.device not in ("cpu", "cuda"):
             raise unknown_name("device", self.device, ("cpu", "cuda"))

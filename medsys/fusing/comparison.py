@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -48,8 +49,9 @@ _Setting = tuple[Sequence[Round], Sequence[str], Sequence[str], int]
 def fusion_names(names: str | Sequence[str]) -> list[str]:
     """Check names, given as a list or with commas. "all" is every registered fusion."""
     known = registry.current().names("fusion")
+    texts = [names] if isinstance(names, str) else names
     chosen = []
-    for name in map(str.strip, names.split(",") if isinstance(names, str) else names):
+    for name in map(str.strip, chain.from_iterable(text.split(",") for text in texts)):
         if name != "all" and name not in known:
             raise unknown_name("fusion", name, known)
         chosen += known if name == "all" else [name]

@@ -18,6 +18,7 @@ from medsys.data.keys import Keys
 from medsys.data.labels import are_flags, read_flag_truth, read_labels, read_named_truth
 from medsys.data.tables import read_table, write_table
 from medsys.errors import MedsysError
+from medsys.storage.guard import Inputs
 
 _FIXED_COLUMNS = ("event", "group", "split", "fold")
 _NUMBER = re.compile(r"\W*\d[\d\W]*(e\W?\d+)?", re.IGNORECASE)
@@ -233,6 +234,7 @@ def write_score_table(
     groups: Sequence[object] | np.ndarray | None = None,
     folds: Sequence[object] | np.ndarray | None = None,
     splits: Sequence[str] | np.ndarray | None = None,
+    inputs: Inputs = (),
 ) -> None:
     """Write scores (items, events, detectors) in the long form. `ids` must be distinct."""
     optional = {"group": groups, "fold": folds, "split": splits}
@@ -244,4 +246,4 @@ def write_score_table(
         )
         for event, label, row in zip(events, item_truth.tolist(), item_scores.tolist(), strict=True)
     )
-    write_table(path, ["id", "event", "label", *given, *detectors], rows)
+    write_table(path, ["id", "event", "label", *given, *detectors], rows, inputs)

@@ -9,7 +9,7 @@ import numpy as np
 
 from medsys.data.folds import make_folds, splits
 from medsys.data.tables import write_table
-from medsys.errors import MedsysError, UnsupportedInputError
+from medsys.errors import MedsysError, UnsupportedInputError, UsageError, check_whole
 from medsys.execution.run import Run
 from medsys.fusing.comparison import Round, compare_fusions, fusion_names, run_fusion
 from medsys.fusing.fuser import Fuser
@@ -30,11 +30,13 @@ class FusedRows:
     scores: np.ndarray
     probabilities: np.ndarray
     detected: np.ndarray
+    inputs: Sequence[Path] = ()
+    """The table of scores, which `write_csv` does not replace."""
 
     def write_csv(self, path: str | Path | None = None) -> None:
         numbers = (values.tolist() for values in (self.scores, self.probabilities, self.detected))
         rows = zip(self.ids, self.events, *numbers, strict=True)
-        write_table(path, ["id", "event", "score", "probability", "detected"], rows)
+        write_table(path, ["id", "event", "score", "probability", "detected"], rows, self.inputs)
 
 
 def train_fusion(
@@ -48,7 +50,8 @@ def train_fusion(
 ) -> Fuser:
     """Fit a fusion to a table's rows, leaving out those of the `test` split."""
     create("fusion", method)
-    columns = Columns(label, id, list(ignore))
+    check_whole("seed", seed, 0)
+    columns = Columns(label, id, _listed(ignore))
     data = ScoreTable(table, columns)
     truth, groups, split = data.truth(), data.groups(), data.splits()
     rows = np.ones(len(truth), bool) if split is None else split != "test"
@@ -84,7 +87,7 @@ def apply_fusion(
     fuser = fusion if isinstance(fusion, Fuser) else Fuser.load(fusion)
     limits = override_thresholds(fuser.thresholds, fuser.events, thresholds)
     trained = Columns(**fuser.table_columns)
-    columns = Columns(label or trained.label, id or trained.id, [*trained.ignore, *ignore])
+    columns = Columns(label or trained.label, id or trained.id, [*trained.ignore, *_listed(ignore)])
     data = ScoreTable(table, columns, detectors=fuser.detectors, events=fuser.events)
     if id:
         data.table.position(id)
@@ -97,6 +100,7 @@ def apply_fusion(
         fused[items, events],
         probabilities,
         probabilities >= limits[events],
+        [data.table.path.absolute()],
     )
 
 
@@ -114,8 +118,10 @@ def compare_on_table(
 
     The rounds follow the table's `split` or `fold`, or else are five grouped, stratified folds.
     """
-    names = fusion_names(methods)
-    data = ScoreTable(table, Columns(label, id, ignore))
+    if not (names := fusion_names(methods)):
+        raise UsageError('name at least one fusion to compare, or "all"')
+    run = Run(jobs=jobs, seed=seed)
+    data = ScoreTable(table, Columns(label, id, _listed(ignore)))
     truth, groups = data.truth(), data.groups()
     _check_learnable(data, truth, np.ones(len(truth), bool))
     sides = list(_sides(data, truth, groups, seed))
@@ -143,11 +149,15 @@ def compare_on_table(
         name: run_fusion("mean", rounds(data.scores[..., [place]]), events, [name], seed).summary
         for place, name in enumerate(detectors)
     }
-    with Run(jobs=jobs) as run:
+    with run:
         fusions = compare_fusions(
             names, rounds(data.scores), events=events, detectors=detectors, seed=seed, run=run
         )
     return {"detectors": alone, "fusions": fusions}
+
+
+def _listed(names: str | Sequence[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
 
 
 def _sides(

@@ -7,59 +7,62 @@ from itertools import count
 from pathlib import Path
 
 from medsys.contracts.tracks import Segment
-from medsys.errors import MediaError, MedsysError, UsageError
+from medsys.errors import KeptResultError
 from medsys.execution.run import Run
 from medsys.execution.watchdog import watchdog
 from medsys.extraction.sources import Source
-from medsys.storage.files import replacing
+from medsys.storage import ledger
+from medsys.storage.guard import Output, writing
 
 _LONGEST_PART_BYTES = 80
 _RESERVED = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)  # devices on Windows
 
 
-def check_folder(folder: Path) -> None:
-    existing = next(one for one in (folder.absolute(), *folder.absolute().parents) if one.exists())
-    if not existing.is_dir():
-        raise UsageError(f"{existing} is a file, where a folder is needed")
-    if not os.access(existing, os.W_OK):
-        raise MedsysError(f"{folder}: cannot write in {existing}")
-
-
 def cut_clips(
     run: Run, rows: Sequence[Segment], sources: Sequence[Source], folder: Path
 ) -> dict[Segment, Path]:
-    """Write EVENT/RECORDING_START-END.mp4 or .wav. A name that is taken gains a number."""
+    """Write EVENT/RECORDING_START-END.mp4 or .wav, and replace nothing.
+
+    A clip that an earlier run cut is used again. A name that another file has gains a number.
+    """
     source_of = {str(source.path): source for source in sources}
     events = _distinct(sorted({row.event for row in rows}))
     taken: set[str] = set()
-    tasks = []
+    clips, waiting = {}, []
     for row in rows:
         source = source_of[row.path]
         stem = f"{_safe(source.path.stem)}_{row.start:09.2f}-{row.end:09.2f}"
         ending = ".mp4" if source.has_picture else ".wav"
+        origin = f"{source.digest} {row.start} {row.end}"
         for number in count(1):
             path = folder.absolute() / events[row.event] / f"{_numbered(stem, number)}{ending}"
-            if str(path).casefold() not in taken and not os.path.lexists(path):
+            is_free = not os.path.lexists(path)
+            if str(path).casefold() not in taken and (is_free or ledger.is_recorded(path, origin)):
                 break
         taken.add(str(path).casefold())
-        tasks.append((source.location, row.start, row.end, path))
+        clips[row] = path
+        if is_free:
+            waiting.append((row, Output(path, "media", origin)))
     folder.mkdir(parents=True, exist_ok=True)
-    written = {}
-    for result, row in zip(run.map("Cutting", _cut, None, tasks), rows, strict=True):
-        if isinstance(result, MediaError):
-            run.report(Path(row.path), f"no clip from {row.start:g} s: {result}", skipped=False)
-        else:
-            written[row] = result
-    return written
+    tasks = [(source_of[row.path].location, row.start, row.end, clip) for row, clip in waiting]
+    for failure, (row, _) in zip(run.map("Cutting", _cut, None, tasks), waiting, strict=True):
+        if failure:
+            run.report(Path(row.path), f"no clip from {row.start:g} s: {failure}", skipped=False)
+            clips.pop(row, None)
+    return clips
 
 
-def _cut(_: None, task: tuple[Path, float, float, Path]) -> Path:
+def _cut(_: None, task: tuple[Path, float, float, Output]) -> str | None:
+    """Return why the clip is not in its place, if it is not."""
     from medsys.media.cutting import cut
 
-    location, start_s, end_s, path = task
-    with watchdog.watching(), replacing(path, durable=False) as draft:
-        cut(location, start_s, end_s, draft, watchdog.feed)
-    return path
+    location, start_s, end_s, output = task
+    try:
+        with writing(output) as draft, watchdog.watching():
+            cut(location, start_s, end_s, draft, watchdog.feed)
+    except KeptResultError as error:
+        return str(error)
+    return None
 
 
 def _distinct(events: Sequence[str]) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """Gives the vectors of media files, for use elsewhere."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
@@ -16,7 +16,8 @@ from medsys.extraction.vectors import extract
 from medsys.extraction.views import View
 from medsys.model.files import as_model
 from medsys.model.model import Model
-from medsys.storage.files import replacing
+from medsys.storage.files import as_path
+from medsys.storage.guard import as_output, writing
 
 
 @dataclass(frozen=True)
@@ -25,12 +26,15 @@ class Features:
     views: dict[str, np.ndarray]
     """A matrix per view, with a row of NaN where the feature is missing."""
     problems: list[Problem]
+    inputs: Sequence[Path] = ()
+    """The files that vectors were looked up in."""
 
     def save(self, path: str | Path) -> None:
         """Write an .npz file, whose `paths` are absolute or, as in a manifest, relative to it."""
-        beside = Path(path).absolute().parent == Path.cwd()
+        output = as_output(path, "features")
+        beside = output.path.absolute().parent == Path.cwd()
         paths = self.paths if beside else [str(Path(one).absolute()) for one in self.paths]
-        with replacing(path) as draft, draft.open("wb") as file:
+        with writing(output, self.inputs) as draft, draft.open("wb") as file:
             np.savez(file, allow_pickle=False, paths=np.array(paths), **self.views)
 
 
@@ -51,6 +55,12 @@ def choose_views(
     }
 
 
+def lookup_files(views: Iterable[View]) -> list[Path]:
+    """Return the files that these views' features read besides the media."""
+    files = (getattr(view.feature, "file", None) for view in views)
+    return [as_path(file).absolute() for file in files if isinstance(file, str)]
+
+
 def features(
     media: MediaPaths,
     *,
@@ -68,4 +78,9 @@ def features(
     # A view that no file has tells no length, and gets a single column.
     absent = np.full((len(sources), 1), np.nan, np.float32)
     matrices = {name: found.vectors.get(view.key, absent)[rows] for name, view in views.items()}
-    return Features([str(sources[row].path) for row in rows], matrices, run.problems)
+    return Features(
+        [str(sources[row].path) for row in rows],
+        matrices,
+        run.problems,
+        lookup_files(views.values()),
+    )

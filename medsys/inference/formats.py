@@ -4,17 +4,20 @@ import html
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from medsys.contracts.tracks import Segment
 from medsys.data.cells import protect
 from medsys.data.folders import find_media
-from medsys.data.outputs import check_outputs
+from medsys.data.outputs import check_outputs, write_each
 from medsys.data.paths import below_common_folder
 from medsys.data.tables import write_table
 from medsys.errors import UsageError, unknown_name
-from medsys.storage.files import replacing
+from medsys.storage.files import as_path
+from medsys.storage.guard import Output, as_output, writing
+from medsys.storage.kinds import PHOTO_SUFFIXES
 
 ENDINGS = {"csv": ".csv", "raven": ".selections.txt", "audacity": ".txt", "webvtt": ".vtt"}
 ONE_RECORDING = ("audacity", "webvtt")
@@ -44,18 +47,17 @@ def choose_format(name: str | None, path: str | Path | None) -> str:
     return name
 
 
-def check_output(
-    name: str | None, path: Path | None, media: Sequence[Path], inputs: Sequence[Path]
-) -> None:
-    """Refuse, before any long work, what `write` could not do."""
+def planned_outputs(name: str | None, path: Path | None, media: Sequence[Path]) -> list[Output]:
+    """Return the files that `write` will make of `media`, which has not been read yet."""
     name = choose_format(name, path)
-    files = [str(file) for file in find_media(media, quiet=True)] if name in ONE_RECORDING else []
-    check_outputs(_targets(name, path, files) or [path], [*inputs, *media])
+    listed = find_media(media, quiet=True) if name in ONE_RECORDING else []
+    files = [str(file) for file in listed if file.suffix.lower() not in PHOTO_SUFFIXES]
+    return list(_targets(name, path, files)) or ([as_output(path)] if path else [])
 
 
-def _targets(name: str, path: str | Path | None, media: Sequence[str]) -> dict[Path, str]:
+def _targets(name: str, path: str | Path | None, media: Sequence[str]) -> dict[Output, str]:
     """Return the file for each recording if `path` is to be a folder of them; else nothing."""
-    target = Path(path or "")
+    target = as_path(path or "")
     folder = path is not None and (target.is_dir() or not (target.exists() or target.suffix))
     if name not in ONE_RECORDING or not media or (len(media) == 1 and not folder):
         return {}
@@ -67,12 +69,17 @@ def _targets(name: str, path: str | Path | None, media: Sequence[str]) -> dict[P
     return dict(zip(mirror(target, media, ENDINGS[name]), media, strict=True))
 
 
-def mirror(folder: Path, media: Sequence[str | Path], ending: str) -> list[Path]:
+def mirror(folder: str | Path, media: Sequence[str | Path], ending: str) -> list[Output]:
     """Return a file in `folder` for each recording, laid out like them so that none is shared."""
+    if not media:
+        return []
     names = below_common_folder([Path(os.path.normpath(Path(one).absolute())) for one in media])
     if len({str(one.with_suffix("")).casefold() for one in names}) == len(names):
         names = [one.with_suffix("") for one in names]
-    return [folder / f"{one}{ending}" for one in names]
+    return [
+        Output(as_path(folder) / f"{name}{ending}", origin=os.path.realpath(recording))
+        for name, recording in zip(names, media, strict=True)
+    ]
 
 
 def write(
@@ -90,18 +97,18 @@ def write(
         return
     lines: Callable[[list[Segment]], Iterator[str]] = _webvtt if name == "webvtt" else _audacity
     if files := _targets(name, path, list(by_path)):
-        for file, recording in files.items():
-            _write_lines(file, lines(by_path[recording]))
+        check_outputs(files)
+        write_each(partial(_write_lines, file, lines(by_path[one])) for file, one in files.items())
     else:
         _write_lines(path, lines(next(iter(by_path.values()), [])))
 
 
-def _write_lines(path: str | Path | None, lines: Iterable[str]) -> None:
+def _write_lines(path: str | Path | Output | None, lines: Iterable[str]) -> None:
     text = "".join(f"{line}\n" for line in lines).encode(errors="backslashreplace")
     if path is None:
         sys.stdout.write(text.decode())
         return
-    with replacing(path) as draft:
+    with writing(as_output(path)) as draft:
         draft.write_bytes(text)
 
 

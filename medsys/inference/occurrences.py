@@ -11,18 +11,20 @@ from typing import NamedTuple, Unpack
 import numpy as np
 
 from medsys.contracts.tracks import ScoreTrack, Segment
+from medsys.data.outputs import check_outputs
 from medsys.data.tables import write_table
-from medsys.errors import check_top
+from medsys.errors import KeptResultError, check_top
 from medsys.execution.run import Problem, Run, RunOptions
 from medsys.extraction.sources import MediaPaths, Source
 from medsys.inference import formats
-from medsys.inference.cutting import check_folder, cut_clips
+from medsys.inference.cutting import cut_clips
 from medsys.inference.formats import Recording
 from medsys.inference.rules import Rules, Thresholds
 from medsys.inference.scanning import TrackTap, scan
-from medsys.inference.tracks import TRACK_ENDING, open_recordings, write_track
+from medsys.inference.tracks import open_recordings, track_outputs, write_track
 from medsys.model.files import as_model
 from medsys.model.model import Model
+from medsys.storage.files import as_path
 
 log = logging.getLogger(__name__)
 
@@ -116,31 +118,40 @@ def locate(
     model = as_model(model)
     rules = Rules.of(model, thresholds, false_alarms_per_hour, merge_gap_s, min_duration_s)
     check_top(top)
-    for folder in filter(None, (clips, tracks)):
-        check_folder(Path(folder))
+    check_outputs([], folders=[clips, tracks])
     with Run(**options) as run:
         sources = open_recordings(run, model, media)
-        tap = _track_writer(Path(tracks), sources, model.events) if tracks and sources else None
+        unplaced: dict[Path, str] = {}
+        tap = _track_writer(tracks, sources, model.events, unplaced) if tracks else None
         found, reached_s = {}, {}
         for one in scan(run, model, sources, tap=tap):
             if np.isnan(one.peaks).all():
                 log.warning("%s has nothing that this model uses", one.source.path)
             found[one.source], reached_s[one.source] = rules.apply(one), one.duration_s
+        for path, cause in unplaced.items():
+            run.report(path, cause, skipped=False)
         searched = [source for source in sources if source in found]
         rows = [row for source in searched for row in found[source]]
         rows = rows if top is None else _best(rows, model.events, top)
-        cut = {} if clips is None else cut_clips(run, rows, searched, Path(clips))
+        cut = {} if clips is None else cut_clips(run, rows, searched, as_path(clips))
     recordings = [Recording(str(s.path), reached_s[s], s.sample_rate_hz) for s in searched]
     log.info("%d occurrences in %.1f minutes.", len(rows), sum(reached_s.values()) / 60)
     return Occurrences(rows, recordings, model.events, cut, run.problems)
 
 
-def _track_writer(folder: Path, sources: Sequence[Source], events: list[str]) -> TrackTap:
-    names = formats.mirror(folder, [source.path for source in sources], TRACK_ENDING)
-    files = dict(zip(sources, names, strict=True))
+def _track_writer(
+    folder: str | Path, sources: Sequence[Source], events: list[str], unplaced: dict[Path, str]
+) -> TrackTap:
+    """A track that cannot take its place is noted in `unplaced`, and the scan goes on."""
+    outputs = track_outputs(folder, [source.path for source in sources])
+    check_outputs(outputs)
+    output_of = dict(zip(sources, outputs, strict=True))
 
     def write(source: Source, blocks: Iterator[ScoreTrack]) -> None:
-        write_track(files[source], events, blocks)
+        try:
+            write_track(output_of[source], events, blocks)
+        except KeptResultError as error:
+            unplaced[source.path] = str(error)
 
     return write
 

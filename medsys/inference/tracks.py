@@ -3,12 +3,14 @@
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
 
 from medsys.contracts.tracks import ScoreTrack
+from medsys.data.outputs import check_outputs, write_each
 from medsys.data.tables import write_table
 from medsys.errors import UsageError
 from medsys.execution.run import Problem, Run, RunOptions
@@ -19,6 +21,8 @@ from medsys.inference.scanning import scan
 from medsys.inference.tracking import count_steps
 from medsys.model.files import as_model
 from medsys.model.model import Model, weighted_detectors
+from medsys.storage.files import as_path
+from medsys.storage.guard import Output
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +39,7 @@ class Tracks(Sequence[ScoreTrack]):
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, str | Path):
-            return {Path(track.path): track for track in self.tracks}[Path(key)]
+            return {Path(track.path): track for track in self.tracks}[as_path(key)]
         return self.tracks[key]
 
     def __len__(self) -> int:
@@ -43,9 +47,12 @@ class Tracks(Sequence[ScoreTrack]):
 
     def write(self, folder: str | Path) -> None:
         """Write a table of probabilities for each recording, as `detect --tracks` does."""
-        files = mirror(Path(folder), [one.path for one in self], TRACK_ENDING) if self else []
-        for file, track in zip(files, self.tracks, strict=True):
-            write_track(file, track.events, [track])
+        outputs = track_outputs(folder, [track.path for track in self])
+        check_outputs(outputs)
+        write_each(
+            partial(write_track, output, track.events, [track])
+            for output, track in zip(outputs, self.tracks, strict=True)
+        )
 
 
 def tracks(model: Model | str | Path, media: MediaPaths, **options: Unpack[RunOptions]) -> Tracks:
@@ -86,7 +93,11 @@ def open_recordings(run: Run, model: Model, media: MediaPaths) -> list[Source]:
     return [source for source in sources if source.declared_s != 0]
 
 
-def write_track(path: Path, events: Sequence[str], blocks: Iterable[ScoreTrack]) -> None:
+def track_outputs(folder: str | Path, media: Sequence[str | Path]) -> list[Output]:
+    return mirror(folder, media, TRACK_ENDING)
+
+
+def write_track(output: Output, events: Sequence[str], blocks: Iterable[ScoreTrack]) -> None:
     """Write the middle of each step, and each event's probability there."""
 
     def rows() -> Iterator[list[float]]:
@@ -95,4 +106,4 @@ def write_track(path: Path, events: Sequence[str], blocks: Iterable[ScoreTrack])
             probabilities = block.probabilities.astype(float).round(6)
             yield from np.column_stack([times_s, probabilities]).tolist()
 
-    write_table(path, ["time", *events], rows())
+    write_table(output, ["time", *events], rows())

@@ -17,7 +17,7 @@ from medsys.report.decisions import Case, Counts, Decisions, thumbnails
 from medsys.report.verdict import reach_verdict, segment_counts
 from medsys.scoring.comparison import add_event_intervals, add_intervals
 from medsys.scoring.metrics import Summary
-from medsys.storage.files import replacing
+from medsys.storage.guard import as_output, check_replaceable, writing
 
 _WORST_OVERALL, _WORST_PER_EVENT, _WORST_OF_ALL_EVENTS = 6, 3, 100
 _MOST_CONFUSIONS = 5
@@ -41,6 +41,7 @@ def write_report(evaluation: Evaluation, path: str | Path, **options: Unpack[Run
 
     It holds the names and thumbnails of some test items, and neither scripts nor links outside.
     """
+    check_replaceable([as_output(path)], evaluation.inputs)
     with Run(**options) as run:
         content = _content(evaluation, run)
     templates = jinja2.Environment(
@@ -52,7 +53,7 @@ def write_report(evaluation: Evaluation, path: str | Path, **options: Unpack[Run
     )
     templates.filters |= {"figure": _figure, "ranked": _ranked}
     page = templates.get_template("report.html").render(content)
-    with replacing(path) as draft:
+    with writing(as_output(path)) as draft:
         draft.write_text(page, encoding="utf-8", errors="replace")  # file names need not be UTF-8
 
 

@@ -13,13 +13,15 @@ from medsys.data.cells import fold_name
 from medsys.data.columns import EVENT, PATH, PROBABILITY, SCORE, find_column, require_column
 from medsys.data.keys import Keys
 from medsys.data.labels import are_flags
+from medsys.data.outputs import check_outputs
 from medsys.data.tables import Table, read_table
 from medsys.data.times import Times, is_time_column, read_times
 from medsys.errors import MedsysError, UsageError
 from medsys.scoring.intervals import summarise_segments
 from medsys.scoring.metrics import Summary, missing_last, summarise
-from medsys.scoring.nist import write_nist
+from medsys.scoring.nist import nist_outputs, write_nist
 from medsys.scoring.truth import Truth, read_truth
+from medsys.storage.files import as_path
 
 log = logging.getLogger(__name__)
 
@@ -68,13 +70,15 @@ def score_detections(
         MedsysError: A table is wrong or ambiguous, or the two have no item or event in common.
         UsageError: A collar or a segment length is not positive, or is given without intervals.
     """
+    if write_nist_to:
+        check_outputs(nist_outputs(write_nist_to), [detections, truth])
     named = {"id", "detected", fold_name(id or "id")}
     table = read_table(detections, known=lambda name: name in named or _is_spelled_column(name))
     if table.has("trialid") and not table.has("event"):
         raise UsageError(
             f"{detections} is a NIST file: give --nist-ref, --nist-index, --nist-thresh"
         )
-    found, known = _join(table, Path(truth), label, id)
+    found, known = _join(table, as_path(truth), label, id)
     table, timed = found.table, found.times is not None
     scores = found.spread(found.scores, known)
     matrix = _without_absent_splits(known, found, timed)

@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +10,12 @@ from scipy.special import expit
 
 from medsys.data.cells import protect
 from medsys.data.keys import ONLY_EVENT, Keys, check_pairs, find_names, merge_cases
+from medsys.data.outputs import write_each
 from medsys.data.tables import Table, read_table
 from medsys.errors import MedsysError
 from medsys.scoring.metrics import Summary, Sweep, means_over, measure_event
-from medsys.storage.files import replacing
+from medsys.storage.files import as_path
+from medsys.storage.guard import Output, writing
 
 R0_WEIGHT = 12.5
 
@@ -51,6 +54,12 @@ def score_nist(
     return means_over(per_event) | {"events": per_event}
 
 
+def nist_outputs(folder: str | Path) -> list[Output]:
+    """Return the files of a submission, in the order in which `write_nist` takes them."""
+    names = ("index", "ref", "detect", "thresh")
+    return [Output(as_path(folder) / f"{name}.csv", origin="score") for name in names]
+
+
 def write_nist(
     folder: str | Path,
     clips: Sequence[str],
@@ -79,26 +88,21 @@ def write_nist(
             )
     pairs = np.argwhere(truth >= 0).tolist()
     trials = [(f"T{number:09}", clip, event) for number, (clip, event) in enumerate(pairs, 1)]
-    folder = Path(folder)
-    _write_quoted(
-        folder / "index.csv",
-        ["TrialID", "EventID", "ClipID"],
-        ([trial, protect(events[event]), protect(clips[clip])] for trial, clip, event in trials),
-    )
-    _write_quoted(
-        folder / "ref.csv",
-        ["TrialID", "Targ"],
-        ([trial, "ny"[truth[clip, event]]] for trial, clip, event in trials),
-    )
-    _write_quoted(
-        folder / "detect.csv",
-        ["TrialID", "Score"],
-        ([trial, _fixed_point(scores[clip, event])] for trial, clip, event in trials),
-    )
-    _write_quoted(
-        folder / "thresh.csv",
-        ["EventID", "DetectionThreshold", "DetectionTPT"],
-        ([protect(e), _fixed_point(limit), "0"] for e, limit in zip(events, limits, strict=True)),
+    tables = {
+        ("TrialID", "EventID", "ClipID"): (
+            [trial, protect(events[event]), protect(clips[clip])] for trial, clip, event in trials
+        ),
+        ("TrialID", "Targ"): ([trial, "ny"[truth[clip, event]]] for trial, clip, event in trials),
+        ("TrialID", "Score"): (
+            [trial, _fixed_point(scores[clip, event])] for trial, clip, event in trials
+        ),
+        ("EventID", "DetectionThreshold", "DetectionTPT"): (
+            [protect(e), _fixed_point(limit), "0"] for e, limit in zip(events, limits, strict=True)
+        ),
+    }
+    write_each(
+        partial(_write_quoted, output, header, rows)
+        for output, (header, rows) in zip(nist_outputs(folder), tables.items(), strict=True)
     )
 
 
@@ -165,8 +169,8 @@ def _fixed_point(value: float) -> str:
     return np.format_float_positional(value, trim="0")
 
 
-def _write_quoted(path: Path, header: list[str], rows: Iterable[list[str]]) -> None:
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+def _write_quoted(output: Output, header: Sequence[str], rows: Iterable[list[str]]) -> None:
+    with writing(output) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n")
         writer.writerow(header)
         writer.writerows(rows)

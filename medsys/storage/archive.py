@@ -13,13 +13,14 @@ import numpy as np
 
 from medsys.errors import MedsysError
 from medsys.storage import state
-from medsys.storage.files import replacing
+from medsys.storage.files import as_path
+from medsys.storage.guard import as_output, writing
+from medsys.storage.kinds import CONTENTS
 
 MAX_BYTES = 32 * 2**30
 MAX_JSON_BYTES = 256 * 2**20
 MAX_EXPANSION = 200  # members are stored as they are; this allows for a user's re-zipping
 
-_CONTENTS = "medsys.json"
 _COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # zipfile expands the others unchecked
 
 
@@ -37,13 +38,13 @@ def save(path: str | Path, kind: str, content: Any, migrations: Migrations = ())
     tree = state.flatten(content, keep_array)
     if sum(array.nbytes for _, array in arrays.values()) > MAX_BYTES:
         raise MedsysError(f"{path}: a {kind} may hold at most {MAX_BYTES // 2**30} GB")
-    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+    with writing(as_output(path, kind)) as draft, zipfile.ZipFile(draft, "w") as archive:
         for name, array in arrays.values():
             with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
         header = {"kind": kind, "format_version": len(migrations) + 1, "content": tree}
         header["checksum"] = checksum(tree, archive)
-        archive.writestr(zipfile.ZipInfo(_CONTENTS), json.dumps(header))
+        archive.writestr(zipfile.ZipInfo(CONTENTS), json.dumps(header))
 
 
 def checksum(tree: Any, archive: zipfile.ZipFile) -> str:
@@ -54,15 +55,16 @@ def checksum(tree: Any, archive: zipfile.ZipFile) -> str:
 
 def load(path: str | Path, kind: str, migrations: Migrations = ()) -> Any:
     """Read what `save` wrote, in the current format. No code from the file is run."""
-    with Path(path).open("rb") as file, reading(path, kind), zipfile.ZipFile(file) as archive:
+    path = as_path(path)
+    with path.open("rb") as file, reading(path, kind), zipfile.ZipFile(file) as archive:
         size = sum(member.file_size for member in archive.infolist())
-        if size > min(MAX_BYTES, MAX_EXPANSION * Path(path).stat().st_size):
+        if size > min(MAX_BYTES, MAX_EXPANSION * path.stat().st_size):
             raise MedsysError(f"it would expand to {size / 2**20:,.0f} MB, which is past the limit")
         if any(member.compress_type not in _COMPRESSIONS for member in archive.infolist()):
             raise MedsysError("it has been zipped again with a method other than deflate")
-        if (json_bytes := archive.getinfo(_CONTENTS).file_size) > MAX_JSON_BYTES:
+        if (json_bytes := archive.getinfo(CONTENTS).file_size) > MAX_JSON_BYTES:
             raise MedsysError(f"its description is over {MAX_JSON_BYTES // 2**20} MB")
-        with archive.open(_CONTENTS) as member:
+        with archive.open(CONTENTS) as member:
             header = json.loads(member.read(json_bytes))  # it may hold more than it declares
         if header["kind"] != kind:
             raise MedsysError(f"it holds a {header['kind']}, not a {kind}")

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from medsys.storage.files import default_cache_folder, environment_number, replacing
+from medsys.storage.files import as_path, default_cache_folder, environment_number, replacing
 
 Arrays = dict[str, np.ndarray]
 
@@ -36,6 +36,9 @@ def cache_key(*facts: object) -> str:
 class Cache:
     folder: Path = field(default_factory=default_cache_folder)
     limit_bytes: float = field(default_factory=_limit_bytes)
+
+    def __post_init__(self) -> None:
+        self.folder = as_path(self.folder)
 
     def get(self, key: str) -> Arrays | None:
         try:

@@ -21,8 +21,8 @@ from pydantic import (
 from medsys.contracts.importers import Annotation, Importer, Omission, Recording
 from medsys.contracts.parameters import Positive
 from medsys.data.columns import squeeze
-from medsys.data.folders import MEDIA_SUFFIXES
 from medsys.errors import MedsysError
+from medsys.storage.kinds import MEDIA_SUFFIXES
 from medsys_plugins.importers.documents import read_json
 
 _DEFAULT_FRAME_RATE = 24  # that of Label Studio's Video tag, whatever the video's own

@@ -12,6 +12,7 @@ from scipy import linalg
 
 from medsys.contracts.kernels import Kernel
 from medsys.errors import MedsysError
+from medsys.storage.files import as_path
 from medsys_plugins.kernels._files import read_matrix
 
 log = logging.getLogger(__name__)
@@ -31,7 +32,7 @@ class MatrixKernel(Kernel):
     holds: Literal["auto", "distances", "similarities"] = "auto"
 
     def fit(self, vectors: np.ndarray, truth: np.ndarray | None = None) -> Self:
-        matrix = _read_square(Path(self.file), self.key)
+        matrix = _read_square(as_path(self.file), self.key)
         vars(self).pop("_gram", None)
         self.checksum_ = _checksum(matrix)
         self.mean_distance_: float | None = None
@@ -49,7 +50,7 @@ class MatrixKernel(Kernel):
 
     @cached_property
     def _gram(self) -> np.ndarray:
-        matrix = _read_square(Path(self.file), self.key)
+        matrix = _read_square(as_path(self.file), self.key)
         if _checksum(matrix) != self.checksum_:
             raise MedsysError(f"{self.file}: the matrix has changed since training")
         gram = (matrix + matrix.T) / 2

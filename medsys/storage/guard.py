@@ -49,9 +49,9 @@ def check_replaceable(outputs: Iterable[Output], inputs: Inputs = ()) -> None:
     outputs = list(outputs)
     _check_places(outputs, inputs)
     if foreign := [output.path for output in outputs if _is_foreign(output)]:
-        others = f" (nor are {len(foreign) - 1} more)" if len(foreign) > 1 else ""
+        others = f" (one of {len(foreign)} such files)" if len(foreign) > 1 else ""
         raise UsageError(
-            f"{foreign[0]} is not an unchanged result of the same input, so it is not "
+            f"{foreign[0]} was made or edited elsewhere, or is from another input, so it is not "
             f"overwritten{others}; choose another folder, or move it away"
         )
 

@@ -69,7 +69,9 @@ def fit_held_out(
     folds = np.unique(folds, return_inverse=True)[1]
     estimator = create_seeded(kind, spec, seed)
     if hasattr(estimator, "fit_held_out"):
-        return estimator, estimator.fit_held_out(X, truth, folds)
+        if getattr(estimator, "multi_event", False):
+            return estimator, estimator.fit_held_out(X, truth, folds)
+        return _fit_held_out_per_event(kind, spec, X, truth, folds, seed)
     scores = np.full(truth.shape, np.nan)
     for train, test in splits(folds):
         if len(train):
@@ -77,6 +79,25 @@ def fit_held_out(
             fitted = fit_events(kind, spec, X[train], truth[train], own_groups, seed)
             scores[test] = score_events(fitted, X[test])
     return fit_events(kind, spec, X, truth, groups, seed), scores
+
+
+def _fit_held_out_per_event(
+    kind: str, spec: Spec, X: np.ndarray, truth: np.ndarray, folds: np.ndarray, seed: int
+) -> tuple[Fitted, np.ndarray]:
+    """Give each event's estimator the items whose label is known, with folds counted from 0."""
+    fitted: list[Any] = [None] * truth.shape[1]
+    scores = np.full(truth.shape, np.nan)
+    for event, y in enumerate(truth.T):
+        known = y != UNKNOWN
+        if len(np.unique(y[known])) < 2:
+            continue
+        fitted[event] = estimator = create_seeded(kind, spec, seed)
+        rows, known_folds = _for_event(X, event), np.unique(folds[known], return_inverse=True)[1]
+        held_out = estimator.fit_held_out(rows[known], y[known].astype(int), known_folds)
+        scores[known, event] = np.ravel(held_out)
+        if not known.all():  # it has not seen their labels, so its own scores are held out
+            scores[~known, event] = score_events([estimator], rows[~known])[:, 0]
+    return fitted, scores
 
 
 def _filling_gaps(estimator: Any) -> Any:

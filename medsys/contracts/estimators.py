@@ -18,7 +18,7 @@ class Classifier(BaseEstimator, ABC):
     """Scores finite vectors (items, length); higher means more likely.
 
     One that gets out-of-fold scores cheaply defines `fit_held_out(X, y, folds)`, which fits on
-    everything and returns them. `folds` gives each item's fold, from 0.
+    everything and returns them. `folds` gives each item's fold, from 0. `y` is as in `fit`.
     """
 
     version: ClassVar[int] = 1

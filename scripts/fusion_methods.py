@@ -29,7 +29,7 @@ _TREE_SETTINGS = (
 def all_methods() -> dict[str, Method]:
     specs: dict[str, Spec] = {name: name for name in registry.current().names("fusion")}
     del specs["grlf"]  # it needs features, which the score sets lack
-    specs["rlf"] = {"name": "rlf", "max_items": RLF_MOST_ITEMS}
+    specs["rlf"] = {"name": "rlf", "transductive": True, "max_items": RLF_MOST_ITEMS}
     specs["calibration-paper, loss=l1"] = {"name": "calibration-paper", "loss": "l1"}
     specs[ABLATION] = {"name": OURS, "exclusive": False}
     return {name: partial(_plugin, spec) for name, spec in specs.items()} | {

@@ -44,8 +44,7 @@ def test_it_beats_each_detector_and_survives_saving(name, tmp_path):
     assert_array_equal(archive.load(tmp_path / "f", "fusion").decision_function(X), fused)
     assert_array_equal(create("fusion", name).fit(*draw(200, 0)).decision_function(X), fused)
     assert fusion.decision_function(X[:0]).shape == (0,)
-    if name != "rlf":
-        assert_allclose(fusion.decision_function(X[7:8]), fused[7:8], atol=1e-9)
+    assert_allclose(fusion.decision_function(X[7:8]), fused[7:8], atol=1e-9)
 
 
 @pytest.mark.parametrize("name", ALL)

@@ -172,7 +172,7 @@ def test_the_consensus_is_as_good_as_a_long_subgradient_descent(smoothing):
 
 def test_rlf_refuses_a_large_batch_and_grlf_one_without_features():
     with pytest.raises(UnsupportedInputError, match="at most 1,000"):
-        fit("rlf").decision_function(np.zeros((100_000, 4)))
+        fit("rlf", transductive=True).decision_function(np.zeros((100_000, 4)))
     with pytest.raises(UnsupportedInputError, match="features"):
         fit("grlf").decision_function(X)
 

@@ -7,12 +7,17 @@ from sklearn.neighbors import kneighbors_graph
 
 from medsys.contracts.parameters import Count, NonNegative
 from medsys.errors import UnsupportedInputError
-from medsys_plugins.fusion.rlf import RlfFusion
+from medsys_plugins.fusion.rlf import ConsensusFusion
 
 
 @dataclass(eq=False, repr=False)
-class GrlfFusion(RlfFusion):
-    """RLF in which items with similar features rank alike (Ye, Liu, Jhuo and Chang 2012)."""
+class GrlfFusion(ConsensusFusion):
+    """RLF in which items with similar features rank alike (Ye, Liu, Jhuo and Chang 2012).
+
+    It ranks a batch as a whole, and needs features, so it serves only in comparisons.
+    """
+
+    transductive = True
 
     smoothing: NonNegative = 1.0
     neighbours: Count = 6

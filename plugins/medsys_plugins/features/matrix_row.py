@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from medsys.contracts.features import Lookup
+from medsys.data.columns import PATH, require_column
 from medsys.data.tables import read_table
 from medsys_plugins.features._keyed import PathRows
 
@@ -27,4 +28,5 @@ class MatrixRowFeature(Lookup):
 
     @cached_property
     def _rows(self) -> PathRows:
-        return PathRows(Path(self.file), read_table(self.file, known=["path"]).texts("path"))
+        table = read_table(self.file, known=PATH.matches)
+        return PathRows(table.path, table.texts(require_column(table, PATH)))

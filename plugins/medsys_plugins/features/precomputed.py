@@ -9,13 +9,18 @@ import numpy as np
 
 from medsys.contracts.features import Lookup
 from medsys.data.cells import UNNAMED, fold_name
+from medsys.data.columns import LABEL, PATH, require_column, squeeze
 from medsys.data.tables import read_table
+from medsys.data.times import is_time_column
+from medsys.data.workbooks import is_workbook
 from medsys.errors import MedsysError
+from medsys.storage.files import as_path
 from medsys_plugins.features._keyed import PathRows
 from medsys_plugins.kernels._files import read_array, read_matrix
 
-# Labels and splits must never become features, and an unnamed column is an index.
-_NOT_VALUES = {"path", "label", "group", "split", "fold", "start", "end", "present", "id", *UNNAMED}
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".gz")
+# Labels, splits and where an event lies must never become features.
+_NOT_VALUES = re.compile("id|group|split|fold|present|(low|high)(freq)?hz")
 
 
 @dataclass
@@ -25,11 +30,21 @@ class PrecomputedFeature(Lookup):
     An .npz holds `paths` and matrices with a row per path, as `medsys features` writes; `key`
     names one if there are several. A table has a `path` column and columns of numbers; `key`
     keeps those whose names start with it. Paths are relative to the file. An item that is not
-    listed, or whose row is all NaN or empty, lacks the feature.
+    listed, or whose row is all NaN or empty, lacks the feature. `ignore` lists the columns that
+    are no values; by default, those of labels, splits, times and frequency bounds.
     """
+
+    version = 2
 
     file: str
     key: str | None = None
+    ignore: list[str] | None = None
+
+    @classmethod
+    def migrate(cls, version: int, settings: dict, state: dict) -> tuple[dict, dict]:
+        """A model keeps the columns that it was trained on."""
+        ignore = ["label", "group", "split", "fold", "start", "end", "present", "id"]
+        return settings | {"ignore": ignore}, state
 
     def vector(self, path: Path) -> np.ndarray | None:
         rows, matrix = self._content
@@ -38,8 +53,8 @@ class PrecomputedFeature(Lookup):
 
     @cached_property
     def _content(self) -> tuple[PathRows, np.ndarray]:
-        file = Path(self.file)
-        is_table = file.suffix.lower() in (".csv", ".tsv", ".txt")
+        file = as_path(self.file)
+        is_table = file.suffix.lower() in _TEXT_SUFFIXES or is_workbook(file)
         paths, matrix = self._read_table(file) if is_table else self._read_npz(file)
         with np.errstate(over="ignore"):  # reported below, as infinity
             matrix = matrix.astype(np.float32, copy=False)
@@ -61,17 +76,25 @@ class PrecomputedFeature(Lookup):
         return paths.tolist(), matrix
 
     def _read_table(self, file: Path) -> tuple[list[str], np.ndarray]:
-        table = read_table(file, known=["path"])
-        paths = table.texts("path")
+        table = read_table(file, known=PATH.matches)
+        path_column = table.position(require_column(table, PATH))
         columns = [
             table.numbers(position)
             for position, name in sorted(enumerate(table.columns), key=lambda at: _place(at[1]))
-            if fold_name(name) not in _NOT_VALUES and name.startswith(self.key or "")
+            if position != path_column and self._holds_values(name)
         ]
         if not columns:
             named = f" whose name starts with {self.key!r}" if self.key else ""
             raise MedsysError(f"{file}: no column of values{named}")
-        return paths, np.column_stack(columns)
+        return table.texts(path_column), np.column_stack(columns)
+
+    def _holds_values(self, column: str) -> bool:
+        if fold_name(column) in UNNAMED or not column.startswith(self.key or ""):
+            return False  # an unnamed column is an index
+        if self.ignore is not None:
+            return fold_name(column) not in map(fold_name, self.ignore)
+        is_label_or_time = LABEL.matches(column) or is_time_column(column)
+        return not (is_label_or_time or _NOT_VALUES.fullmatch(squeeze(column)))
 
 
 def _place(name: str) -> str:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import os
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ import numpy as np
 from medsys.contracts.features import CHUNK_S, FrameNeed, SoundNeed
 from medsys.contracts.tracks import Interval
 from medsys.data.folders import find_media
-from medsys.errors import MediaError, MedsysError
+from medsys.errors import MediaError, MedsysError, UsageError
 from medsys.execution.run import Run
 from medsys.execution.watchdog import watchdog
 from medsys.media.notes import log_notes
@@ -104,7 +105,9 @@ def identify(run: Run, paths: Iterable[Path], *, opening: bool = True) -> dict[P
 
 def open_media(run: Run, media: MediaPaths, *, opening: bool = True) -> list[Source]:
     """Return the sources of the named files, and of the media below the named folders."""
-    named = [media] if isinstance(media, str | Path) else list(media)
+    named = [media] if isinstance(media, str | os.PathLike) else list(media)
+    if not named:
+        raise UsageError("give at least one file or folder; the list is empty")
     if not (paths := find_media(named)):
         raise MedsysError(f"no video, sound or picture in {', '.join(map(str, named))}")
     if not (sources := identify(run, paths, opening=opening)):

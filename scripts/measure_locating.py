@@ -6,6 +6,7 @@ python scripts/measure_locating.py intervals five tags room-folds clips memory
 import argparse
 import csv
 import json
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -27,8 +28,9 @@ Results = Iterator[tuple[str, Row]]
 class Bench:
     """Each method yields the rows of one table. Everything runs through the command line."""
 
-    def __init__(self, data: Path, folder: Path, config: str, sets: Sequence[str]) -> None:
-        self.data, self.folder, self.config, self.sets = data, folder, config, sets
+    def __init__(self, asked: argparse.Namespace, folder: Path) -> None:
+        self.data, self.config, self.sets = asked.data.resolve(), asked.config, asked.sets
+        self.with_baseline, self.folder = asked.baseline, folder
         self.model, self.found = folder / "model.medsys", folder / "found.csv"
 
     def intervals(self) -> Results:
@@ -128,6 +130,8 @@ class Bench:
         return _json("score", self.found, "--truth", truth)["segments"]
 
     def _baseline(self, manifest: Path, truth: Path) -> Row:
+        if not self.with_baseline:
+            return {}
         run_python(self.data / "baseline.py", manifest, truth, self.found)
         measures = _json("score", self.found, "--truth", truth)["segments"]
         return {"baseline's AP 0.5": _cells(measures)["AP 0.5"]}
@@ -175,11 +179,15 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+", choices=[*SOUNDS, "room"], default=[])
     parser.add_argument("--config", default="default")
     parser.add_argument("--data", type=Path, default=DATA / "timed")
+    parser.add_argument("--baseline", action="store_true", help="Also run the data's baseline.py.")
     asked = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(asked.data.resolve(), Path(folder), asked.config, asked.sets)
+        bench = Bench(asked, Path(folder))
         for part in asked.parts:
-            rows = dict(getattr(bench, part.replace("-", "_"))())
+            rows = {}
+            for name, cells in getattr(bench, part.replace("-", "_"))():
+                print(name, cells, file=sys.stderr)
+                rows[name] = cells
             print(f"{part}\n\n{table(rows)}\n", flush=True)
 
 

@@ -1,4 +1,4 @@
-"""Small made-up clips whose events take both picture and sound to tell apart."""
+"""Made-up media: clips whose events take picture and sound to tell apart, and recordings."""
 
 from pathlib import Path
 
@@ -28,9 +28,30 @@ def write_clip(path: Path, event: str, seed: int) -> None:
         audio = file.add_stream("aac", rate=_SAMPLE_HZ, layout="mono")
         for pixels in _frames(movement, random):
             file.mux(video.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
-        sound = av.AudioFrame.from_ndarray(_samples(noise, random)[None], "fltp", "mono")
-        sound.sample_rate, sound.pts = _SAMPLE_HZ, 0
+        sound = _sound(_samples(noise, random))
         file.mux([*video.encode(), *audio.encode(sound), *audio.encode()])
+
+
+def write_recording(path: Path, seed: int) -> list[tuple[str, float, float]]:
+    """Write a minute of hiss with beeps and rattles in it, and return each with its times."""
+    random = np.random.default_rng(seed)
+    samples, occurrences = random.normal(0, 0.01, 60 * _SAMPLE_HZ), []
+    for number, slot_s in enumerate(range(0, 60, 5)):
+        start_s, end_s = (slot_s + np.cumsum(random.uniform([0.5, 1], [2.5, 2]))).round(2).tolist()
+        noise, first = ("beep", "rattle")[number % 2], round(start_s * _SAMPLE_HZ)
+        voice = _samples(noise, random)[: round((end_s - start_s) * _SAMPLE_HZ)]
+        samples[first : first + len(voice)] += voice
+        occurrences.append((noise, start_s, end_s))
+    with replacing(path, durable=False) as draft, av.open(str(draft), "w") as file:
+        audio = file.add_stream("flac", rate=_SAMPLE_HZ, layout="mono")
+        file.mux([*audio.encode(_sound(samples)), *audio.encode()])
+    return occurrences
+
+
+def _sound(samples: np.ndarray) -> av.AudioFrame:
+    sound = av.AudioFrame.from_ndarray(samples[None].astype(np.float32), "fltp", "mono")
+    sound.sample_rate, sound.pts = _SAMPLE_HZ, 0
+    return sound
 
 
 def _frames(movement: str, random: np.random.Generator) -> np.ndarray:

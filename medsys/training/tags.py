@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
-from scipy.special import expit
 
 from medsys.config import Config
 from medsys.contracts.tracks import ACTIVITY, runs
@@ -28,6 +27,7 @@ LONGEST_TRIMMED_S = 6.0
 _STEPS_IN_A_SECOND_OF_FILE = 60  # a longer file gets more steps, and longer ones, by equal factors
 _SMOOTHING_STEPS = 3
 _NO_SCORE = -30.0
+_LEAST_SKILL = 0.8  # of the best detector's gain over guessing, which earns a detector a say
 
 
 @dataclass(frozen=True)
@@ -75,22 +75,8 @@ def locate_tags(run: Run, config: Config, corpus: Corpus, tags: np.ndarray) -> T
         by_item = np.array([track[steps].max(axis=0, initial=-np.inf) for steps in item_steps])
         return np.array([by_item[rows].max(axis=0) for rows in bundles])
 
-    def errors(track: np.ndarray) -> np.ndarray:
-        """Return the share of untagged steps taken for the event, plus that of tags unexplained."""
-        missed = 1 - expit(best_scores(track))
-        alarms = [
-            np.mean(
-                np.concatenate(
-                    [expit(track[item_steps[row], column]) for row in np.flatnonzero(absent)]
-                )
-            )
-            for column, absent in enumerate(corpus.truth[:, events].T == 0)
-        ]
-        return np.mean(missed, axis=0, where=truth == 1) + alarms
-
-    tracks = [_smoothed(scores[:, events, ACTIVITY]) for _, scores in fitted.values()]
-    choices = np.argmin(list(map(errors, tracks)), axis=0)
-    track = np.column_stack([tracks[choice][:, column] for column, choice in enumerate(choices)])
+    tracks = np.stack([_smoothed(scores[:, events, ACTIVITY]) for _, scores in fitted.values()])
+    track = _agreed(tracks, np.array([_aucs(best_scores(one), truth) for one in tracks]))
 
     rows, intervals_s, shown = [], [], []
     for row, column in np.argwhere(tags[:, events]):
@@ -120,19 +106,36 @@ def _smoothed(scores: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(scores), _NO_SCORE, smooth)
 
 
+def _agreed(tracks: np.ndarray, aucs: np.ndarray) -> np.ndarray:
+    """Return the lowest score of the skilled detectors, from (detectors, steps, events).
+
+    Each alone also takes some of the event's surroundings for it, but each a different part.
+    """
+    gains = np.maximum(np.nan_to_num(aucs - 0.5), 0)
+    heard = (gains >= _LEAST_SKILL * gains.max(axis=0))[:, None] & (tracks > _NO_SCORE)
+    return np.where(heard.any(axis=0), tracks.min(axis=0, where=heard, initial=np.inf), _NO_SCORE)
+
+
+def _aucs(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    return np.array(
+        [
+            placements(column[y == 1], column[y == 0]).mean() if {0, 1} <= set(y) else np.nan
+            for column, y in zip(scores.T, truth.T, strict=True)
+        ]
+    )
+
+
 def _why_useless(scores: np.ndarray, truth: np.ndarray) -> str:
     """Say why the tagged files score no better than a constant would; nothing if they do."""
-    aucs = []
-    for column, y in zip(scores.T, truth.T, strict=True):
-        if (y == 1).any() and (y == 0).any():
-            aucs.append(auc := placements(column[y == 1], column[y == 0]).mean())
-            # The two classes' sizes make this many independent ranks.
-            count = max(1, round(1 / (1 / (y == 1).sum() + 1 / (y == 0).sum())))
-            if auc == 1 or beats_chance(np.full(count, auc), scores.shape[1]):
-                return ""
-    if not aucs:
+    aucs = _aucs(scores, truth)
+    if not (known := ~np.isnan(aucs)).any():
         return ""
+    for auc, y in zip(aucs[known], truth.T[known], strict=True):
+        # The two classes' sizes make this many independent ranks.
+        count = max(1, round(1 / (1 / (y == 1).sum() + 1 / (y == 0).sum())))
+        if auc == 1 or beats_chance(np.full(count, auc), len(aucs)):
+            return ""
     return (
         "held-out files score no higher with a tag than as much time without one "
-        f"(AUC {max(aucs):.2f}, where guessing gives 0.5)"
+        f"(AUC {aucs[known].max():.2f}, where guessing gives 0.5)"
     )

@@ -1,4 +1,4 @@
-"""The inputs of the stored model and fusion. Running this writes those of a new format version."""
+"""The inputs of the stored models and fusion. Running this writes the models of a new format."""
 
 import json
 import tempfile
@@ -9,10 +9,10 @@ import numpy as np
 from PIL import Image
 
 import medsys
-from medsys.fusing.fuser import Fuser
-from medsys.storage.archive import FORMAT_VERSION
+from medsys.model.files import MIGRATIONS
 
 HERE = Path(__file__).parent
+MODEL_FORMAT = len(MIGRATIONS) + 1
 CONFIG = {
     "detectors": {
         "mfcc": {
@@ -24,6 +24,16 @@ CONFIG = {
             "encoder": {"name": "bag-of-words", "words": 8, "dimensions": 4},
             "classifier": {"name": "svm", "kernel": "ngd"},
         },
+    }
+}
+
+TIMED_CONFIG = {
+    "detectors": {
+        "frames": {
+            "feature": {"name": "mel-frames", "bands": 16},
+            "frame-detector": {"name": "spectral-tcn", "channels": 8},
+        },
+        "windows": {"feature": "log-mel", "classifier": "logistic"},
     }
 }
 
@@ -43,6 +53,23 @@ def write_media(folder, count, seed):
             tiles = (tint + random.uniform(0, 90, (8, 8, 3))).astype(np.uint8)
             Image.fromarray(tiles.repeat(8, 0).repeat(8, 1)).save(folder / event / f"{number}.png")
     return folder
+
+
+def write_recording(path, pitches_hz, seed):
+    """Write a second of each pitch, after two of noise. Return the rows of its manifest."""
+    random, rate_hz = np.random.RandomState(seed), 22050
+    tones = np.sin(np.outer(pitches_hz, np.arange(rate_hz)) * 2 * np.pi / rate_hz)
+    samples = np.pad(np.pad(tones, [(0, 0), (2 * rate_hz, 0)]).ravel(), (0, rate_hz))
+    with wave.open(str(path), "wb") as file:
+        file.setparams((1, 2, rate_hz, 0, "NONE", ""))
+        file.writeframes((4000 * (samples + random.normal(0, 0.5, len(samples)))).astype("<i2"))
+    events = ["low" if pitch_hz < 850 else "high" for pitch_hz in pitches_hz]
+    return [f"{path.name},{e},{3 * at + 2},{3 * at + 3}" for at, e in enumerate(events)]
+
+
+def located(model, folder):
+    write_recording(folder / "new.wav", [600, 1100, 620], seed=1)
+    return [[*row[1:4], row.probability] for row in model.locate(folder / "new.wav")]
 
 
 def score_table(seed):
@@ -66,9 +93,13 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         model = medsys.train(write_media(Path(scratch, "train"), 10, seed=0), CONFIG)
         results = {"model": model_results(model, Path(scratch, "new"))}
-    fuser = Fuser.fit("calibration", *score_table(0), events=["a", "b"], detectors=["x", "y", "z"])
-    results["fusion"] = fusion_results(fuser)
-    with (HERE / f"format-{FORMAT_VERSION}.json").open("x") as file:  # never replaced
+        rows = write_recording(Path(scratch, "day.wav"), [580, 1080, 630, 1130] * 3, seed=0)
+        (manifest := Path(scratch, "day.csv")).write_text(
+            "\n".join(["path,label,start,end", *rows])
+        )
+        timed = medsys.train(manifest, TIMED_CONFIG, complete=True)
+        results["timed"] = located(timed, Path(scratch))
+    with (HERE / f"format-{MODEL_FORMAT}.json").open("x") as file:  # never replaced
         json.dump(results, file)
-    model.save(HERE / f"format-{FORMAT_VERSION}.medsys")
-    fuser.save(HERE / f"format-{FORMAT_VERSION}.fusion")
+    model.save(HERE / f"format-{MODEL_FORMAT}.medsys")
+    timed.save(HERE / f"format-{MODEL_FORMAT}-timed.medsys")

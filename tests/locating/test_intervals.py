@@ -81,10 +81,11 @@ def test_ultrasonic_calls_of_two_milliseconds_are_found(tmp_path):
 
 
 @pytest.mark.parametrize("config", [WINDOWS, BOTH], ids=["alone", "beside a frame detector"])
-def test_window_detectors_learn_from_intervals_too(manifest, night, config):
+def test_window_detectors_learn_from_intervals_too(manifest, tmp_path, config):
     model = medsys.train(manifest, config, complete=True, jobs=1)
     assert model.detectors.keys() == config["detectors"].keys()
-    assert overlaps(model.locate(night[0], jobs=1).rows, night[1]).min() >= 0.5
+    new = write_sound(tmp_path / "new.wav", 50, regular(4), seed=1)
+    assert overlaps(model.locate(new, jobs=1).rows, regular(4)).min() > 0.6
 
 
 def test_unlabelled_events_are_not_taught_as_background(tmp_path):

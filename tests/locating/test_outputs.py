@@ -9,7 +9,7 @@ from medsys.errors import UsageError
 from medsys.execution.run import Run
 from medsys.extraction.sources import open_media
 from medsys.inference.cutting import cut_clips
-from medsys.inference.formats import Recording, check_output
+from medsys.inference.formats import Recording, planned_outputs
 from medsys.inference.occurrences import Occurrences
 from medsys.media.cutting import cut
 from medsys.media.synthetic import write_clip
@@ -61,7 +61,7 @@ def test_recordings_of_one_name_get_files_of_their_own(tmp_path):
     assert names == {"x/a.wav.vtt", "y/a.wav.vtt", "y/a.mp4.vtt"}
     for output in (None, tmp_path / "all.vtt"):
         with pytest.raises(UsageError, match="FOLDER"):
-            check_output("webvtt", output, media, [])
+            planned_outputs("webvtt", output, media)
 
 
 def test_clips_have_safe_and_distinct_names(tmp_path):

@@ -1,7 +1,6 @@
 import csv
 import re
 import shutil
-from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
@@ -16,7 +15,6 @@ from medsys.media.synthetic import write_clip
 from medsys.report import curves, write_report
 from medsys.report.charts import Axis, Chart, Line
 from medsys.report.decisions import Decisions
-from medsys.scoring.intervals import Segment, summarise_segments
 
 LABELS = ['<b>dog</b> & "co"', "$5 or $x^2$ {{ 1 }}", "犬の声", "نباح", "long" * 40]
 
@@ -102,14 +100,9 @@ def test_points_lie_where_the_axes_say():
 
 
 def test_the_page_holds_everything_with_labels_as_text(evaluation, tmp_path):
-    found = [Segment("a", "犬の声", 0, 2), Segment("a", "犬の声", 50, 52)]
-    segments = summarise_segments(found, found[:1], 1800)
-    page = report(
-        replace(evaluation, summary=evaluation.summary | {"segments": segments}), tmp_path
-    )
+    page = report(evaluation, tmp_path)
     counts = Decisions(evaluation.trials).counts()
     assert f"It found {counts.hits} of the 75 test examples" in page.text
-    assert "located 100% of the occurrences, with 2.0 false alarms an hour" in page.text
     assert "No detector could score 1 of the items" in page.text
     assert {*LABELS, "maximum", "gappy", "ROC", "DET", "Configurations"} <= set(page.texts)
     for own in evaluation["events"].values():
@@ -162,7 +155,8 @@ def test_intervals_are_named_by_their_times_and_located(tmp_path):
     config = {"detectors": {"sound": {"feature": "log-mel"}}, "fusion": "mean"}
     page = report(medsys.evaluate(tmp_path / "data.csv", config, jobs=1), tmp_path)
     assert "3.wav@14-16" in page.texts and page.all("img")
-    assert "located 100% of the occurrences" in page.text and "--complete" in page.texts
+    assert "It found 3 of the 3 occurrences" in page.text and "--complete" in page.texts
+    assert "it raised 0.0 false alarms an hour" in page.text
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")

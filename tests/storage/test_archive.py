@@ -51,7 +51,7 @@ def test_a_model_that_was_zipped_again_loads(contents, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"format_version": 1', '"format_version": 99', "written by a newer medsys"),
+        ('"format_version": 2', '"format_version": 99', "written by a newer medsys"),
         ('"kind": "model"', '"kind": "fusion"', "holds a fusion, not a model"),
         ('"name": "hsv"', '"name": "os:system"', "needs the feature plugin 'os:system'"),
         ('"name": "hsv", "version": ', '"name": "hsv", "version": 9', "version 9.* of the feature"),
@@ -96,7 +96,7 @@ def test_a_model_whose_parts_do_not_fit_gives_a_clear_error(folder, tmp_path):
 
     def score():
         model = load(damaged_archive(whole, random), tmp_path)
-        model.fuser.probability(model.fuser.score(model.detector_scores(vectors, model.needed)))
+        model.fuser.probability(model.fuser.score(model.clip_scores(vectors)))
 
     assert {outcome(score) for _ in range(300)} == {"refused", "used"}
 

@@ -15,6 +15,7 @@ class Crops:
         self.length = length
         self._random, self._total = random, len(y)
         self._known = np.flatnonzero((y[..., ACTIVITY] != UNKNOWN).any(axis=1))
+        self._untagged = np.flatnonzero(np.isin(y[..., ACTIVITY], (0, 1)).any(axis=1))
         by_event = np.moveaxis(y, 1, 0)
         shown = [np.flatnonzero((labels > 0).any(axis=1)) for labels in by_event]
         self._shown = [steps for steps in shown if len(steps)] or [self._known]
@@ -28,6 +29,10 @@ class Crops:
 
     def anywhere(self, count: int) -> np.ndarray:
         return self._around([self._known] * count)
+
+    def untagged(self, count: int) -> np.ndarray:
+        """Were most crops tagged, it would pay to take all of their time for the event."""
+        return self._around([self._untagged] * count)
 
     def prolonged(self, count: int) -> np.ndarray:
         """Play an occurrence's middle back and forth, as if it outlasted all the examples."""

@@ -17,7 +17,7 @@ from medsys_plugins.frame_detectors.crops import Crops
 _CONTEXT_PER_LENGTH, _CROP_PER_LENGTH = 1.5, 4
 _SHORTEST_CROP, _LONGEST_CROP, _LONGEST_LENGTH = 64, 400, 80  # in steps
 _STANDARDISING_STEPS, _AMBIENCES = 5000, 200
-_SHARPNESS = 3.0  # of the softmax that pools a tagged crop; 0 would take the mean
+_SHARPNESS = 2.0  # of the softmax that pools a tagged crop; 0 would take the mean
 
 
 @dataclass(eq=False)
@@ -59,7 +59,7 @@ class TcnFrameDetector(FrameDetector):
         )
         optimiser = network.AdamW(weights, self.updates)
         for _ in range(self.updates):
-            steps = np.vstack([crops.prolonged(1), crops.around_events(3), crops.anywhere(4)])
+            steps = np.vstack([crops.prolonged(1), crops.around_events(3), crops.untagged(4)])
             here, there = random.choice(ambiences, (2, len(steps), 1))
             inputs = self._augment(X[steps] + self.drift * (there - here), random)
             trace: list = []

@@ -1,25 +1,23 @@
-"""Measures search by example: ranking, marking, size, memory and speed.
+"""Measures search by example: hits in recordings, ranking of clips, size, memory and speed.
 
-python scripts/measure_search.py [--data DIR] [--parts ranking footage speed]
+python scripts/measure_search.py [--data DIR] [--parts timed clips footage speed]
 """
 
 import argparse
 import csv
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
-import av
 import numpy as np
-from measuring import DATA
+from measuring import DATA, run_medsys
+from search_timed import timed_sets
 
 from medsys.extraction.sources import Source
 from medsys.inference.features import choose_views
-from medsys.retrieval.finder import Finder, Moment
-from medsys.retrieval.indexing import WINDOWING, index
-from medsys.retrieval.layout import Layout
+from medsys.retrieval.finder import Finder, Moment, Query
+from medsys.retrieval.indexing import index
+from medsys.retrieval.layout import WINDOW_S, WINDOWING, Layout
 from medsys.retrieval.sketches import refresh
 from medsys.retrieval.store import Store
 
@@ -31,18 +29,13 @@ SETS = {
 }
 ROUNDS, MARKS_PER_ROUND = 3, 10
 
-_PEAK = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-)
-
 
 def average_precision(hits):
     hits = np.array(hits, bool)
     return (hits.cumsum() / np.arange(1, len(hits) + 1))[hits].mean() if hits.any() else np.nan
 
 
-def ranking(args, work):
+def clips(args, work):
     """Each example is an indexed file, and is left out of its own results."""
     print("| Index | Files | Examples | mAP | After marking | Unmarked only: before | after |")
     for name, (manifest, column, values) in SETS.items():
@@ -69,8 +62,7 @@ def simulate(finder, label_of, example):
 
     for _ in range(ROUNDS + 1):
         marks += rankings[-1][:MARKS_PER_ROUND] if rankings else []
-        vectors = np.stack([finder.vector(moment) for moment in marks])
-        ranked = finder.rank(vectors, np.array(right(marks)), len(label_of))
+        ranked = finder.rank(Query(finder.vectors(marks), np.array(right(marks))), len(label_of))
         marked = {moment.digest for moment in marks}
         rankings.append([moment for moment, _ in ranked if moment.digest not in marked])
     first, last = right(rankings[0]), right(rankings[-1])
@@ -79,56 +71,14 @@ def simulate(finder, label_of, example):
     return [average_precision(hits) for hits in (first, found + last, unmarked, last)]
 
 
-def join(clips, path, duration_s):
-    """Write one video of the clips' frames, end to end, with noise for its sound."""
-    random = np.random.default_rng(0)
-    with av.open(str(path), "w") as file:
-        video = file.add_stream("libx264", rate=10, options={"preset": "ultrafast"})
-        video.codec_context.width, video.codec_context.height = 320, 240
-        audio = file.add_stream("aac", rate=16000, layout="mono")
-        frames = (frame for clip in clips for frame in every_third_frame(clip))
-        for number, frame in zip(range(10 * duration_s), frames, strict=False):
-            pixels = frame.to_ndarray(width=320, height=240, format="rgb24")
-            noise = random.normal(0, 0.05, (1, 1600)).astype(np.float32)
-            sound = av.AudioFrame.from_ndarray(noise, "fltp", "mono")
-            sound.sample_rate, sound.pts = 16000, 1600 * number
-            file.mux([*video.encode(av.VideoFrame.from_ndarray(pixels)), *audio.encode(sound)])
-        file.mux([*video.encode(), *audio.encode()])
-    return (number + 1) / 10
-
-
-def every_third_frame(clip):
-    with av.open(str(clip)) as file:
-        yield from (frame for number, frame in enumerate(file.decode(video=0)) if number % 3 == 0)
-
-
 def footage(args, work):
-    """Index joined fights, and ten times as much, with an empty cache."""
-    clips = sorted((args.data / "fights").glob("*/*.mp4")) * 100
-    measured = []
-    for length_s in (args.seconds, 10 * args.seconds):
-        video, output = work / f"{length_s}.mp4", work / f"{length_s}.index"
-        duration_s = join(clips, video, length_s)
-        command = [
-            sys.executable,
-            "-m",
-            "medsys",
-            "index",
-            video,
-            "-o",
-            output,
-            "-q",
-            "--jobs",
-            "1",
-        ]
-        command += ["--config", args.config, "--cache", work / f"cache{length_s}"]
-        peak_kb = int(subprocess.check_output([sys.executable, "-c", _PEAK, *command]))
-        measured.append((duration_s, size := output.stat().st_size))
-        print(
-            f"{duration_s:g} s: largest process {peak_kb / 1e3:.0f} MB, index {size / 1e6:.2f} MB"
-        )
-    more_s, more_bytes = np.subtract(*measured[::-1])
-    print(f"each further hour: {more_bytes / more_s * 3600 / 1e6:.1f} MB")
+    """Index the videos of `room` with an empty cache."""
+    output, videos = work / "room.index", args.data / "timed/room/media"
+    options = ["--config", args.config, "--cache", work / "cache", "--jobs", 1, "-q"]
+    peak_bytes = run_medsys("index", videos, "-o", output, *options).peak_bytes
+    with Store(output) as store:
+        hours = sum(file.duration_s for file in store.files()) / 3600
+    print(f"{output.stat().st_size / hours / 1e6:.1f} MB an hour; peak {peak_bytes / 1e6:.0f} MB")
 
 
 def speed(args, work):
@@ -136,7 +86,7 @@ def speed(args, work):
     layout = Layout.of(choose_views(None, args.config, ()))
     random = np.random.default_rng(0)
     starts_s = np.arange(0, 3600, WINDOWING.step_s)
-    spans_s = np.column_stack([starts_s, starts_s + WINDOWING.step_s * WINDOWING.lengths[0]])
+    spans_s = np.column_stack([starts_s, starts_s + WINDOW_S])
     with Store(work / "synthetic.index", lambda: layout) as store:
         for hour in range(stored := min(args.hours, args.stored_hours or args.hours)):
             path = work / f"{hour}.mp4"
@@ -148,16 +98,16 @@ def speed(args, work):
         finder = timed("opening", lambda: Finder(store))
         if stored < args.hours:
             pad(finder._sketches, args.hours // stored, random)
-        for count in (1, 30):
+        for count, length_s in ((1, 0), (30, 0), (1, WINDOW_S), (1, 60)):
             starts = zip(random.integers(stored, size=count), 60.0 * np.arange(count), strict=True)
             marks = [Moment(f"{hour:064x}", start_s, start_s + 3) for hour, start_s in starts]
 
-            def rank(marks=marks):
-                examples = np.stack([finder.vector(moment) for moment in marks])
-                return finder.rank(examples, np.arange(len(marks)) % 3 < 2, 20, marks)
+            def rank(marks=marks, length_s=length_s):
+                query = Query(finder.vectors(marks), np.arange(len(marks)) % 3 < 2, length_s)
+                return finder.rank(query, 20, marks)
 
             for _ in range(3):
-                timed(f"ranking from {count} marks", rank)
+                timed(f"ranking from {count} marks, for {length_s or 'any'} s", rank)
 
 
 def pad(sketches, times, random):
@@ -182,14 +132,15 @@ def timed(what, function):
 
 
 def main():
-    parts = {"ranking": ranking, "footage": footage, "speed": speed}
+    parts = {"timed": timed_sets, "clips": clips, "footage": footage, "speed": speed}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--config", default="default")
     parser.add_argument("--jobs", type=int)
-    parser.add_argument("--examples", type=int, default=100, help="searches per index")
-    parser.add_argument("--seconds", type=int, default=60, help="of the shorter joined video")
+    parser.add_argument("--examples", type=int, default=60, help="searches per index")
+    parser.add_argument("--sets", nargs="+", help="of the timed ones; by default, all")
+    parser.add_argument("--split", choices=["train", "test"], default="train")
     parser.add_argument("--hours", type=int, default=1000, help="each takes 15 MB of disk")
     parser.add_argument("--stored-hours", type=int, help="write only these, and pad in memory")
     parser.add_argument("--work", type=Path, help="where to make the temporary indexes")

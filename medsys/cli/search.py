@@ -20,6 +20,9 @@ def index(
     model: o.ModelFile = None,
     config: o.Preset = None,
     settings: o.Settings = None,
+    prune: Annotated[
+        bool, Option("--prune", help="Drop the files that are absent or changed; keep all marks.")
+    ] = False,
     **run: Any,
 ) -> None:
     """Make files searchable by example. Run it again to add new and changed files."""
@@ -27,11 +30,17 @@ def index(
     from medsys.retrieval import indexing
 
     check_outputs([output], [model, *media])
-    done = indexing.index(media, output, model=model, config=config, settings=settings or (), **run)
+    done = indexing.index(
+        media, output, model=model, config=config, settings=settings or (), prune=prune, **run
+    )
     messages.log.info(
         "%d files read, %d known already. %s holds %d files (%.2f hours).",
         *(done.read, done.known, output, done.files, done.hours),
     )
+    if prune:
+        messages.log.info("%d files dropped. Every mark is kept.", done.pruned)
+    elif done.missing:
+        messages.log.info("%d of them are not in their place; --prune drops them.", done.missing)
     o.finish(done.problems)
 
 
@@ -44,7 +53,7 @@ def search(
     unlike: Annotated[
         list[str] | None, Option(metavar=_EXAMPLE, help="An example of what is not wanted.")
     ] = None,
-    top: Annotated[int, Option(min=1, help="How many moments to list.")] = 20,
+    top: Annotated[int, Option(min=1, help="How many hits to list.")] = 20,
     output: o.Output = None,
     **run: Any,
 ) -> None:

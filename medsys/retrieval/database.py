@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import sqlite3
 import threading
 import zlib
@@ -46,7 +47,7 @@ class Database:
 
     def __init__(self, path: str | Path, *, first_state: Callable[[], dict] | None = None) -> None:
         """Open an index; with `first_state`, make one if the file is absent or empty."""
-        self.path = Path(path)
+        self.path = Path(os.path.expanduser(path))  # noqa: PTH111 - it never raises
         self._lock = threading.RLock()
         if first_state is not None:
             self.path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,20 +1,24 @@
 """Ranks the moments of an open index: roughly by their sketches, then closely by their vectors."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from medsys.retrieval.relevance import direction, relevance
+from medsys.retrieval.layout import WINDOW_S, WINDOWING, fills_a_hit
+from medsys.retrieval.relevance import GRAPH_NODES, direction, score_all
 from medsys.retrieval.sketches import Sketches
 from medsys.retrieval.space import unit
 from medsys.retrieval.store import Store
+from medsys.scoring.matching import ranges
 
 _WINDOWS_AT_ONCE = 3000
-_GRAPH_MOMENTS = 1000
 _SAME_MOMENT = 0.8  # of the best window's likeness
 _LONGEST_MOMENT_S = 15.0
+_WINDOWS_PER_MOMENT = 8  # so many, evenly spread, stand for a long one
 
 
 class Moment(NamedTuple):
@@ -25,51 +29,74 @@ class Moment(NamedTuple):
     end_s: float
 
 
+class Query(NamedTuple):
+    vectors: np.ndarray
+    """The examples' compact vectors. Only the views that some right one has are compared."""
+    right: np.ndarray
+    length_s: float = 0.0
+    """Of the moments, and no less than a window. With zero, they last while they look alike."""
+
+    @property
+    def views(self) -> np.ndarray:
+        return ~np.isnan(self.vectors[self.right, :, 0]).all(axis=0)
+
+
 class Finder:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._sketches = Sketches(store)
 
-    def vector(self, moment: Moment) -> np.ndarray | None:
-        """Return the mean compact vector of the windows that lie most within a moment."""
+    def vectors(self, moments: Sequence[Moment]) -> np.ndarray:
+        """Return the mean compact vector of the windows most within each moment; NaN if none."""
+        layout = self.store.layout
+        means = np.full((len(moments), len(layout.views), layout.width), np.nan, np.float32)
         with self.store.database.transaction():
             sketches = self._current()
-            rows = sketches.rows_of.get(moment.digest, slice(0, 0))
-            starts_s, ends_s = sketches.spans_s[rows].T
-            shared_s = np.minimum(ends_s, moment.end_s) - np.maximum(starts_s, moment.start_s)
-            if not (shared_s >= 0).any():
-                return None
-            vectors = self.store.windows(sketches.ids[rows][shared_s > shared_s.max() - 0.01])[1]
-        counts = (~np.isnan(vectors)).sum(axis=0)
-        return (np.nansum(vectors, axis=0) / np.where(counts, counts, np.nan)).astype(np.float32)
+            for mean, moment in zip(means, moments, strict=True):
+                rows = sketches.rows_of.get(moment.digest, slice(0, 0))
+                starts_s, ends_s = sketches.spans_s[rows].T
+                shared_s = np.minimum(ends_s, moment.end_s) - np.maximum(starts_s, moment.start_s)
+                if (shared_s >= 0).any():
+                    ids = sketches.ids[rows][shared_s > shared_s.max() - 0.01]
+                    vectors = self.store.windows(ids[:: _stride(len(ids))])[1]
+                    counts = (~np.isnan(vectors[:, :, :1])).sum(axis=0)
+                    np.divide(np.nansum(vectors, axis=0), counts, out=mean, where=counts > 0)
+        return means
+
+    def embed(self, vectors: np.ndarray, query: Query) -> np.ndarray:
+        """Return compact vectors as rows of length one, in the views that a query compares."""
+        embedded = self._sketches.space.embed(vectors)[:, query.views]
+        return unit(embedded.reshape(len(vectors), -1))
 
     def rank(
-        self, examples: np.ndarray, right: np.ndarray, top: int, without: Iterable[Moment] = ()
+        self, query: Query, top: int, without: Iterable[Moment] = (), skipped: Collection[str] = ()
     ) -> list[tuple[Moment, float]]:
-        """Return the best moments with their scores. None overlaps another, or any of `without`.
+        """Return the best moments with their scores, best first. None overlaps another.
 
-        `examples` are compact vectors. Only the views that some right example has are compared.
+        Args:
+            query: What to look for.
+            top: How many to return at most.
+            without: No moment overlaps these.
+            skipped: The hashes of contents to pass over.
         """
         with self.store.database.transaction():
             sketches = self._current()
-            used = ~np.isnan(examples[right, :, 0]).all(axis=0)
-            known = self._embed(examples, used)
-            toward = direction(known, right)
-            by_view = np.zeros(examples.shape[1:], np.float32)
-            by_view[used] = toward.reshape(used.sum(), -1)
-            taken = _Taken(without)
+            known = self.embed(query.vectors, query)
+            toward = direction(known, query.right)
+            by_view = np.zeros(query.vectors.shape[1:], np.float32)
+            by_view[query.views] = toward.reshape(query.views.sum(), -1)
+            likeness = sketches.estimate(by_view)
+            for digest in sketches.rows_of.keys() & skipped:
+                likeness[sketches.rows_of[digest]] = -np.inf
+            candidates = self._of_one_length if query.length_s else self._of_any_length
             moments: list[Moment] = []
             scores: list[float] = []
-            beyond = None
-            for rows in _best_first(sketches.estimate(by_view)):
-                windows = self._embed(self.store.windows(sketches.ids[rows])[1], used)
-                found = dict(self._moments(rows, windows @ toward, taken))
-                peaks = windows[list(found)]
-                if beyond is None:
-                    close, beyond = relevance(known, right, peaks[:_GRAPH_MOMENTS])
-                    scores, peaks = close.tolist(), peaks[_GRAPH_MOMENTS:]
-                moments += found.values()
-                scores += (peaks @ beyond).tolist()
+            for found, peaks in candidates(query, toward, likeness, _Taken(without)):
+                if not moments:
+                    scores, beyond = score_all(known, query.right, peaks)
+                else:
+                    scores += (peaks @ beyond).tolist()
+                moments += found
                 if len(moments) >= top:
                     break
         return sorted(zip(moments, scores, strict=True), key=lambda pair: -pair[1])[:top]
@@ -79,8 +106,41 @@ class Finder:
             self._sketches = Sketches(self.store)
         return self._sketches
 
-    def _embed(self, vectors: np.ndarray, used: np.ndarray) -> np.ndarray:
-        return unit(self._sketches.space.embed(vectors)[:, used].reshape(len(vectors), -1))
+    def _of_any_length(
+        self, query: Query, toward: np.ndarray, likeness: np.ndarray, taken: "_Taken"
+    ) -> Iterator[tuple[list[Moment], np.ndarray]]:
+        """Yield ever worse batches of moments, each with its best window."""
+        for rows in _best_first(likeness):
+            windows = self.embed(self.store.windows(self._sketches.ids[rows])[1], query)
+            found = dict(self._moments(rows, windows @ toward, taken))
+            yield list(found.values()), windows[list(found)]
+
+    def _of_one_length(
+        self, query: Query, _: np.ndarray, likeness: np.ndarray, taken: "_Taken"
+    ) -> Iterator[tuple[list[Moment], np.ndarray]]:
+        """Yield ever worse batches of moments, each with the mean of its windows."""
+        moments = self._placements(query.length_s, likeness, taken)
+        while batch := list(islice(moments, GRAPH_NODES)):
+            yield batch, self.embed(self.vectors(batch), query)
+
+    def _placements(
+        self, length_s: float, likeness: np.ndarray, taken: "_Taken"
+    ) -> Iterator[Moment]:
+        """Yield the moments of a length, by the mean likeness of the windows in them."""
+        sketches = self._sketches
+        count = 1 + round((length_s - WINDOW_S) / WINDOWING.step_s)
+        means = _running_means(likeness, sketches.contents, count)
+        for rows in _best_first(means):
+            for row in rows[np.argsort(-means[rows], kind="stable")].tolist():
+                digest = sketches.digests[int(sketches.contents[row])]
+                duration_s = sketches.durations_s[digest]
+                start_s = max(0.0, min(float(sketches.spans_s[row, 0]), duration_s - length_s))
+                whole = fills_a_hit(duration_s, length_s)
+                span_s = (0.0, duration_s) if whole else (start_s, start_s + length_s)
+                moment = Moment(digest, *(round(time_s, 3) for time_s in span_s))
+                if not taken.overlaps(moment):
+                    taken.add(moment)
+                    yield moment
 
     def _moments(
         self, rows: np.ndarray, likeness: np.ndarray, taken: "_Taken"
@@ -150,3 +210,27 @@ def _best_first(likeness: np.ndarray) -> Iterator[np.ndarray]:
         left = left[order[:-_WINDOWS_AT_ONCE]]
     if len(left):
         yield np.sort(left)
+
+
+def _stride(windows: int) -> int:
+    return math.ceil(windows / _WINDOWS_PER_MOMENT)
+
+
+def _running_means(likeness: np.ndarray, contents: np.ndarray, count: int) -> np.ndarray:
+    """Return the mean of `count` rows from each on, or -inf where no moment is to start.
+
+    Moments start a stride apart and stay within their content; a shorter content has one.
+    """
+    firsts = np.flatnonzero(np.diff(contents, prepend=-1))
+    sizes = np.diff(firsts, append=len(contents))
+    counts, stride = np.minimum(sizes, count), _stride(count)
+    places = np.ceil((sizes - counts) / stride).astype(int) + 1
+    owners, numbers = ranges(np.zeros_like(places), places)
+    starts = firsts[owners] + np.minimum(numbers * stride, (sizes - counts)[owners])
+    ends, ranked = starts + counts[owners], likeness > -np.inf
+    totals = np.r_[0, np.where(ranked, likeness, 0).cumsum(dtype=float)]
+    means = np.full_like(likeness, -np.inf)
+    means[starts] = (totals[ends] - totals[starts]) / counts[owners]
+    seen = np.r_[0, ranked.cumsum()]
+    means[starts[seen[ends] == seen[starts]]] = -np.inf
+    return means

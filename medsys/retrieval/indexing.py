@@ -1,6 +1,7 @@
 """Adds files to an index. Each is saved whole or not at all, so a stopped run resumes."""
 
 import logging
+import os
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -11,24 +12,21 @@ from typing import IO, Unpack
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from medsys.config import ConfigSource
+from medsys.config import ConfigSource, load_config
 from medsys.contracts.tracks import WHOLE
 from medsys.errors import UsageError
 from medsys.execution.run import Problem, Run, RunOptions
 from medsys.extraction.sources import MediaPaths, Source, open_media
 from medsys.extraction.vectors import extract
-from medsys.extraction.windows import Windowing, slide
+from medsys.extraction.windows import slide
 from medsys.inference.features import choose_views
 from medsys.model.model import Model
-from medsys.retrieval.layout import Layout
+from medsys.retrieval.footage import Footage
+from medsys.retrieval.layout import ONE_MOMENT_S, WINDOWING, Layout
 from medsys.retrieval.sketches import refresh
-from medsys.retrieval.store import Store
+from medsys.retrieval.store import Store, stamp_of
 
 log = logging.getLogger(__name__)
-
-WINDOWING = Windowing(step_s=1.0, lengths=(3,))
-ONE_MOMENT_S = 6.0
-"""A file up to this long is a single window."""
 
 _SHORT_FILES_AT_ONCE = 256
 _LENGTH_BYTES = 4
@@ -43,6 +41,10 @@ class Indexed:
     files: int
     hours: float
     problems: list[Problem]
+    pruned: int = 0
+    """The files that were dropped since they are deleted or changed. A moved one is not lost."""
+    missing: int = 0
+    """Those of `files` that are not in their place."""
 
 
 def index(
@@ -52,13 +54,23 @@ def index(
     model: Model | str | Path | None = None,
     config: ConfigSource | None = None,
     settings: Sequence[str] = (),
+    prune: bool = False,
     **options: Unpack[RunOptions],
 ) -> Indexed:
-    """Make an index of files and folders, or add to one. Nothing else in it is dropped.
+    """Make an index of files and folders, or add to one.
 
-    An index keeps the views that made it, so later runs need no model or config.
+    An index keeps the features that made it, so later runs need no model or config.
+
+    Args:
+        media: Files, and folders to search.
+        output: The index.
+        model: Gives the features, with its fitted encoders.
+        config: Gives the features, if there is no model; by default, the `default` preset.
+        settings: Changes to the config, each as "KEY=VALUE".
+        prune: Also drop every indexed file that is now absent or changed, named in `media` or
+            not. Marks are kept. Without it, nothing is dropped.
+        **options: Those of any long run, such as `jobs` and `cache`.
     """
-    path = Path(output)
     chosen = model is not None or bool(config or settings)
     layout = Layout.of(choose_views(model, config, settings)) if chosen else None
 
@@ -66,13 +78,17 @@ def index(
         return layout or Layout.of(choose_views(None, None, ()))
 
     with Run(**options) as run:
-        sources = open_media(run, media)
-        with Store(path, new_layout) as store, threadpool_limits(1):
+        named = [media] if isinstance(media, str | Path) else media
+        sources = open_media(run, map(os.path.expanduser, named))
+        with Store(output, new_layout) as store, threadpool_limits(1):
             if layout and _keys(layout) != _keys(store.layout):
                 raise UsageError(
-                    f"{path} was made with other features ({', '.join(store.layout.views)}); leave "
-                    "out --config, --set and --model to add to it, or name a new index"
+                    f"{output} was made with other features ({', '.join(store.layout.views)}); "
+                    "leave out --config, --set and --model to add to it, or name a new index"
                 )
+            if model is None and (chosen or not store.files()):
+                store.set_frame_features(load_config(config or "default", settings))
+            _fetch_frame_weights(store, sources)
             waiting = store.link(sources)
             short = [
                 s for s in waiting if s.declared_s is not None and s.declared_s <= ONE_MOMENT_S
@@ -82,10 +98,27 @@ def index(
                 for first in _counted(len(short))
             )
             read += _add_long(run, store, sorted({*waiting} - {*short}, key=lambda s: s.location))
+            pruned = _prune(run, store) if prune else 0
             refresh(store)
-            files = store.files()
+            files = store.listed()
     hours = sum(file.duration_s for file in files) / 3600
-    return Indexed(read, len(sources) - len(waiting), len(files), hours, run.problems)
+    known, missing = len(sources) - len(waiting), sum(not stamp_of(file.path) for file in files)
+    return Indexed(read, known, len(files), hours, run.problems, pruned, missing)
+
+
+def _fetch_frame_weights(store: Store, sources: Sequence[Source]) -> None:
+    """Fetch now what a search will load, so that searching needs no network."""
+    for feature in store.frame_features():
+        if any(source.serves(feature.need) and source.declared_s for source in sources):
+            feature.prepare()
+
+
+def _prune(run: Run, store: Store) -> int:
+    gone = Footage(store, run).gone()
+    with store.database.transaction(writing=True):
+        before = len(store.listed())
+        store.drop(gone)
+        return before - len(store.listed())
 
 
 def _keys(layout: Layout) -> set[str]:

@@ -10,7 +10,13 @@ import numpy as np
 from medsys.errors import MedsysError
 from medsys.extraction.vectors import Vectors
 from medsys.extraction.views import View
+from medsys.extraction.windows import Windowing
 from medsys.retrieval.database import seal, unseal
+
+WINDOWING = Windowing(step_s=1.0, lengths=(3,))
+WINDOW_S = WINDOWING.step_s * WINDOWING.lengths[0]
+ONE_MOMENT_S = 6.0
+"""A file up to this long is a single window."""
 
 _VALUES_PER_WINDOW = 2000
 _WIDEST = 512
@@ -72,6 +78,11 @@ class Layout:
         vectors[has] = values.reshape(-1, self.width)
         vectors *= heads[:, 2:, None]
         return heads[:, :2], vectors
+
+
+def fills_a_hit(duration_s: float, length_s: float) -> bool:
+    """Say whether a file is one hit: no longer than a hit, or a clip with no room for a second."""
+    return duration_s <= max(length_s, min(2 * length_s, ONE_MOMENT_S))
 
 
 def fixed_noise(*shape: int) -> np.ndarray:

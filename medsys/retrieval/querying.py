@@ -13,12 +13,15 @@ import numpy as np
 from medsys.contracts.tracks import WHOLE, Interval
 from medsys.data.cells import parse_seconds
 from medsys.data.tables import write_table
-from medsys.errors import MedsysError, UsageError
+from medsys.errors import MedsysError, UsageError, check_top
 from medsys.execution.run import Problem, Run, RunOptions
 from medsys.extraction.sources import identify
 from medsys.extraction.vectors import extract
 from medsys.retrieval.finder import Finder
+from medsys.retrieval.footage import left_out_message
 from medsys.retrieval.layout import Layout
+from medsys.retrieval.matching import Placed
+from medsys.retrieval.ranking import Example, rank
 from medsys.retrieval.store import Store
 
 log = logging.getLogger(__name__)
@@ -40,7 +43,9 @@ class Hit(NamedTuple):
 class Hits:
     rows: list[Hit]
     problems: list[Problem]
-    """The examples that were only partly read."""
+    """The examples and files that were only partly read."""
+    left_out: int = 0
+    """How many hits were left out, since their files have been moved, deleted or changed."""
 
     def __iter__(self) -> Iterator[Hit]:
         return iter(self.rows)
@@ -60,27 +65,40 @@ def search(
     top: int = 20,
     **options: Unpack[RunOptions],
 ) -> Hits:
-    """Return the `top` moments, best first, by whatever picture, motion and sound `like` has."""
+    """Return the moments of an index that are most like some examples, best first.
+
+    Hits in files that have been moved, deleted or changed are left out, and counted.
+
+    Args:
+        index: A file made by `medsys.index`.
+        like: One example or several, each as FILE or FILE@START-END. Whatever picture, motion
+            and sound they have is compared, and hits are as long as they are.
+        unlike: Examples of what is not wanted.
+        top: How many hits to return at most.
+        **options: Those of any long run, such as `jobs` and `cache`.
+    """
     wanted, unwanted = _parse_all(like), _parse_all(unlike)
-    if not wanted or top < 1:
-        raise UsageError("a search needs an example, and a top of 1 or more")
-    with Store(index) as store:
-        with Run(**options) as run:
-            examples = describe(run, store.layout, wanted + unwanted)
-        right = np.arange(len(examples)) < len(wanted)
-        with store.database.transaction():
-            rows = [
-                Hit(str(file.path), moment.start_s, moment.end_s, round(score, 6))
-                for moment, score in Finder(store).rank(examples, right, top)
-                for file in store.copies(moment.digest)
-            ]
-    if not rows:
+    check_top(top or 0)
+    if not wanted:
+        raise UsageError("a search needs an example of what to find")
+    with Store(index) as store, Run(**options) as run:
+        examples = describe(run, store.layout, wanted + unwanted)
+        examples[len(wanted) :] = [one._replace(right=False) for one in examples[len(wanted) :]]
+        ranking = rank(Finder(store), run, examples, top)
+    rows = [
+        Hit(str(file.path), moment.start_s, moment.end_s, round(score, 6))
+        for moment, score, files in ranking.hits
+        for file in files
+    ]
+    if ranking.left_out:
+        log.warning("%s", left_out_message("hit", ranking.left_out))
+    elif not rows:
         log.warning("nothing in %s has the kind of picture, motion or sound of the example", index)
-    return Hits(rows[:top], run.problems)
+    return Hits(rows[:top], run.problems, len(ranking.left_out))
 
 
-def describe(run: Run, layout: Layout, examples: Sequence[tuple[Path, Interval]]) -> np.ndarray:
-    """Return the compact vector of each example, or refuse one that gives none."""
+def describe(run: Run, layout: Layout, examples: Sequence[tuple[Path, Interval]]) -> list[Example]:
+    """Read each file and interval as a right example, or refuse one that gives no vector."""
     sources = identify(run, [path for path, _ in examples])
     for path, (start_s, _) in examples:
         if path not in sources:
@@ -88,17 +106,24 @@ def describe(run: Run, layout: Layout, examples: Sequence[tuple[Path, Interval]]
         if (length_s := sources[path].declared_s) is not None and start_s >= (length_s or 1e-9):
             raise UsageError(f"{path} lasts {length_s:g} s, so nothing starts at {start_s:g} s")
     items = [(sources[path], span) for path, span in examples]
-    vectors = layout.compact(extract(run, "Reading", items, layout.views.values()).vectors)
+    found = extract(run, "Reading", items, layout.views.values())
+    vectors = layout.compact(found.vectors)
     for (path, _), vector in zip(examples, vectors, strict=True):
         if np.isnan(vector).all():
             names = ", ".join(layout.views)
             raise MedsysError(f"{path}: this example has nothing that the index uses ({names})")
-    return vectors
+    return [
+        Example(vector, True, length_s, Placed(source, Interval(start_s, start_s + length_s)))
+        for (source, (start_s, _)), vector, length_s in zip(
+            items, vectors, found.durations_s.tolist(), strict=True
+        )
+    ]
 
 
 def parse_example(example: str | Path) -> tuple[Path, Interval]:
     """Read FILE or FILE@START-END. A file that exists under the whole name is taken whole."""
-    if os.path.lexists(example) or not (match := _STRETCH.fullmatch(str(example))):
+    example = os.path.expanduser(example)  # noqa: PTH111 - it never raises
+    if os.path.lexists(example) or not (match := _STRETCH.fullmatch(example)):
         return Path(example), WHOLE
     try:
         start_s, end_s = (parse_seconds(text, ".") for text in match.groups()[1:])
@@ -110,4 +135,8 @@ def parse_example(example: str | Path) -> tuple[Path, Interval]:
 
 
 def _parse_all(examples: Examples) -> list[tuple[Path, Interval]]:
-    return list(map(parse_example, [examples] if isinstance(examples, str | Path) else examples))
+    named = [examples] if isinstance(examples, str | Path) else list(examples or ())
+    for example in named:
+        if not isinstance(example, str | Path):
+            raise UsageError(f"an example is FILE or FILE@START-END, not {example!r}")
+    return list(map(parse_example, named))

@@ -6,6 +6,8 @@ along a graph of nearest neighbours (Zhou et al. 2003), which finds an event's l
 
 import numpy as np
 
+GRAPH_NODES = 1000
+
 _NEIGHBOURS = 10
 _ONE_SIDED = 0.1  # the weight of a link that only one of its ends chose
 _SHARPNESS = 3
@@ -33,6 +35,14 @@ def relevance(
     kernel = _COSINE_SHARE * cosines[:, :count] + (1 - _COSINE_SHARE) * reach @ reach[:count].T
     weights = _weights(kernel[:count], right)
     return kernel[count:] @ weights, _COSINE_SHARE * weights @ examples
+
+
+def score_all(
+    examples: np.ndarray, right: np.ndarray, candidates: np.ndarray
+) -> tuple[list[float], np.ndarray]:
+    """Do as `relevance` for any number of candidates, best first; the first form the graph."""
+    close, beyond = relevance(examples, right, candidates[:GRAPH_NODES])
+    return [*close.tolist(), *(candidates[GRAPH_NODES:] @ beyond).tolist()], beyond
 
 
 def _weights(kernel: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from itertools import islice
 
 import numpy as np
 
-from medsys.retrieval.database import seal, unseal
+from medsys.retrieval.database import seal, stored_seconds, unseal
 from medsys.retrieval.space import SKETCH_BITS, Space
 from medsys.retrieval.store import Store
 
@@ -37,6 +37,10 @@ class Sketches:
             self._words = np.empty((views, _WORDS, count), np.uint64)
             self.digests: dict[int, str] = {}
             self.rows_of: dict[str, slice] = {}
+            self.durations_s = {
+                digest: stored_seconds(duration_s)
+                for digest, duration_s in sql.execute("SELECT digest, duration_s FROM contents")
+            }
             rows = slice(0, 0)
             query = "SELECT id, digest, packed FROM contents LEFT JOIN sketches ON content = id"
             for content, digest, packed in sql.execute(f"{query} ORDER BY id"):

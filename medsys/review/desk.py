@@ -1,25 +1,26 @@
 """What the page shows: moments to browse, hits and marks, all as cards."""
 
 import math
-from itertools import islice
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
+from medsys.contracts.tracks import WHOLE, Interval
 from medsys.data.cells import fold_name
 from medsys.errors import MedsysError, UsageError
 from medsys.execution.run import Run, RunOptions
-from medsys.extraction.vectors import WHOLE
-from medsys.retrieval.finder import Finder, Moment
-from medsys.retrieval.indexing import ONE_MOMENT_S, WINDOWING
+from medsys.retrieval.finder import Finder
+from medsys.retrieval.footage import Footage, left_out_message
+from medsys.retrieval.layout import ONE_MOMENT_S, WINDOW_S
+from medsys.retrieval.matching import Placed
 from medsys.retrieval.querying import describe
-from medsys.retrieval.store import File, Store
-from medsys.review.marks import Marks
+from medsys.retrieval.ranking import Example, rank
+from medsys.retrieval.store import File, Store, stamp_of
+from medsys.review.marks import Mark, Marks
 
 _BROWSED_AT_ONCE = 24
 _STEERING_MARKS = 200  # of each kind, the latest; more would slow the ranking and add little
-_WINDOW_S = WINDOWING.step_s * WINDOWING.lengths[0]
 
 
 class Card(TypedDict, total=False):
@@ -37,8 +38,10 @@ class Card(TypedDict, total=False):
 
 class Desk:
     def __init__(self, store: Store, **options: Unpack[RunOptions]) -> None:
-        self.store, self.marks = store, Marks(store)
+        self.store, self.marks = store, Marks(store, **options)
         self._finder, self._options = Finder(store), options
+        self._uploads: dict[int, Placed | None] = {}
+        self._totals: dict[tuple[int, int], tuple[int, float]] = {}
 
     def file(self, number: int) -> File:
         if not (found := self.store.files("files.id = ?", number)):
@@ -46,26 +49,38 @@ class Desk:
         return found[0]
 
     def overview(self) -> dict[str, Any]:
-        query = (
-            "SELECT count(*), total(duration_s) FROM files JOIN contents ON contents.id = content"
-        )
-        [(files, duration_s)] = self.store.database.rows(query)
+        # The page asks after every mark, and listing a large index takes a while.
+        [(rows,)] = self.store.database.rows("SELECT count(*) FROM files")
+        if (state := (self.store.revision, rows)) not in self._totals:
+            files = self.store.listed()
+            self._totals = {state: (len(files), sum(file.duration_s for file in files))}
+        count, duration_s = next(iter(self._totals.values()))
         events = [
             {"name": name, "right": right, "wrong": wrong}
             for name, (right, wrong) in self.marks.counts().items()
         ]
         name = readable(self.store.database.path.name)
-        return {"name": name, "files": files, "duration": duration_s, "events": events}
+        return {"name": name, "files": count, "duration": duration_s, "events": events}
 
     def browse(self, text: str, page: int) -> dict[str, Any]:
         """Return a page of moments from the files whose paths hold `text`, mixed for variety."""
         wanted = fold_name(text)
-        files = [file for file in self.store.files() if wanted in fold_name(str(file.path))]
+        files = [file for file in self.store.listed() if wanted in fold_name(str(file.path))]
         files.sort(key=lambda file: str(file.path) if wanted else file.digest)
+        lost = {file: None for file in files if not stamp_of(file.path)}
+        files = [file for file in files if file not in lost]
         each = math.ceil(_BROWSED_AT_ONCE / max(1, len(files)))
-        cards = (_card(file, *span_s) for file in files for span_s in _spread(file, each))
-        found = list(islice(cards, page * _BROWSED_AT_ONCE, (page + 1) * _BROWSED_AT_ONCE + 1))
-        return {"cards": found[:_BROWSED_AT_ONCE], "more": len(found) > _BROWSED_AT_ONCE}
+        first, cards = page * _BROWSED_AT_ONCE, list[Card]()
+        with Run(**self._options) as run:
+            footage = Footage(self.store, run)
+            while files and len(cards) <= first + _BROWSED_AT_ONCE:
+                batch, files = files[:_BROWSED_AT_ONCE], files[_BROWSED_AT_ONCE:]
+                lost |= dict.fromkeys(footage.changed(batch))
+                cards += (
+                    _card(f, *span) for f in footage.intact(batch) for span in _spread(f, each)
+                )
+        shown = _listing(cards[first : first + _BROWSED_AT_ONCE], "file", list(lost))
+        return shown | {"more": len(cards) > first + _BROWSED_AT_ONCE}
 
     def marked(self, event: str) -> dict[str, Any]:
         cards = [
@@ -78,18 +93,22 @@ class Desk:
     def hits(self, event: str, top: int) -> dict[str, Any]:
         """Rank the moments that have no mark for this event yet."""
         marks = [mark for mark in self.marks.of(event) if not mark.outdated]
-        known = [(example.vector, True) for example in self.marks.examples(event)]
-        for present in (True, False):
-            for mark in [mark for mark in marks if mark.present == present][-_STEERING_MARKS:]:
-                if (vector := self._finder.vector(mark.moment)) is not None:
-                    known.append((vector, present))
-        right = np.array([present for _, present in known], bool)
-        if not right.any():
-            return {"cards": []}
-        vectors = np.stack([vector for vector, _ in known])
-        with self.store.database.transaction():
-            ranked = self._finder.rank(vectors, right, top, [mark.moment for mark in marks])
-            return {"cards": [self._hit(moment, score) for moment, score in ranked]}
+        with Run(**self._options) as run:
+            examples = [
+                Example(one.vector, True, one.length_s, self._uploads.get(one.id))
+                for one in self.marks.examples(event)
+            ] + self._steering(marks, Footage(self.store, run))
+            if not (lengths_s := [one.length_s for one in examples if one.right]):
+                return _listing([], "hit", [])
+            if np.median(lengths_s) >= WINDOW_S:
+                # Browsed moments last a window whatever they show, so that is no length to keep.
+                examples = [one._replace(length_s=0) for one in examples]
+            ranking = rank(self._finder, run, examples, top, [mark.moment for mark in marks])
+        cards = [
+            _card(files[0], *moment[1:]) | Card(score=score)
+            for moment, score, files in ranking.hits
+        ]
+        return _listing(cards, "hit", ranking.left_out)
 
     def mark(
         self, event: str, number: int, start_s: float, end_s: float, present: bool | None
@@ -100,27 +119,53 @@ class Desk:
             self.marks.check_name(event)
             if not (is_photo or start_s < end_s <= file.duration_s + 0.01):
                 raise UsageError(f"that moment is not within the file's {file.duration_s:g} s")
+            with Run(**self._options) as run:
+                if Footage(self.store, run).changed([file]):
+                    raise UsageError(f"{file.path.name} has changed; index it again to mark it")
         self.marks.set(event, file, start_s, end_s, present)
 
-    def add_example(self, event: str, name: str, path: Path) -> None:
+    def add_example(self, event: str, name: str, path: Path) -> bool:
+        """Keep an example's vector. Say whether its frames will be read from the file later."""
         self.marks.check_name(event)
         try:
             with Run(**self._options | RunOptions(jobs=1)) as run:
-                [vector] = describe(run, self.store.layout, [(path, WHOLE)])
+                [example] = describe(run, self.store.layout, [(path, WHOLE)])
         except MedsysError as error:
             raise UsageError(str(error).replace(str(path), name)) from error
-        self.marks.add_example(event, name, vector)
+        number = self.marks.add_example(event, name, example.vector, example.length_s)
+        is_brief = 0 < example.length_s < WINDOW_S
+        self._uploads[number] = example.placed if is_brief else None
+        return is_brief
 
-    def _hit(self, moment: Moment, score: float) -> Card:
-        return _card(self.store.copies(moment.digest)[0], *moment[1:]) | Card(score=score)
+    def _steering(self, marks: list[Mark], footage: Footage) -> list[Example]:
+        latest = [
+            mark
+            for present in (True, False)
+            for mark in [mark for mark in marks if mark.present == present][-_STEERING_MARKS:]
+        ]
+        sources = footage.intact(mark.file for mark in latest)
+        vectors = self._finder.vectors([mark.moment for mark in latest])
+        examples = []
+        for mark, vector in zip(latest, vectors, strict=True):
+            _, start_s, end_s = mark.moment
+            source = sources.get(mark.file)
+            placed = Placed(source, Interval(start_s, end_s)) if source else None
+            if not np.isnan(vector).all():
+                examples.append(Example(vector, mark.present, end_s - start_s, placed))
+        return examples
+
+
+def _listing(cards: list[Card], what: str, left_out: list[File]) -> dict[str, Any]:
+    note = readable(left_out_message(what, left_out)) if left_out else ""
+    return {"cards": cards, "left_out": len(left_out), "note": note}
 
 
 def _spread(file: File, count: int) -> list[tuple[float, float]]:
     if file.duration_s <= ONE_MOMENT_S:
         return [(0.0, round(file.duration_s, 3))]
-    count = min(count, int(file.duration_s // _WINDOW_S))
-    starts_s = ((np.arange(count) + 0.5) * file.duration_s / count - _WINDOW_S / 2) // 1
-    return [(start_s, start_s + _WINDOW_S) for start_s in starts_s.tolist()]
+    count = min(count, int(file.duration_s // WINDOW_S))
+    starts_s = ((np.arange(count) + 0.5) * file.duration_s / count - WINDOW_S / 2) // 1
+    return [(start_s, start_s + WINDOW_S) for start_s in starts_s.tolist()]
 
 
 def _card(file: File, start_s: float, end_s: float) -> Card:

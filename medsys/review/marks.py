@@ -6,6 +6,7 @@ but is set aside until that content returns or the moment is marked again.
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Unpack
 
 import numpy as np
 
@@ -13,9 +14,13 @@ from medsys.contracts.truth import BACKGROUND
 from medsys.data.cells import fold_name
 from medsys.data.tables import write_table
 from medsys.errors import UsageError
+from medsys.execution.run import Run, RunOptions
 from medsys.retrieval.database import stored_seconds
 from medsys.retrieval.finder import Moment
+from medsys.retrieval.footage import Footage
 from medsys.retrieval.store import File, Store
+
+_SEPARATORS = ";|"  # of the events in a manifest's cell
 
 
 @dataclass(frozen=True)
@@ -24,10 +29,8 @@ class Mark:
     file: File
     moment: Moment
     present: bool
-
-    @property
-    def outdated(self) -> bool:
-        return self.file.digest != self.moment.digest
+    outdated: bool
+    """Its file now holds something else, whether or not that has been indexed."""
 
 
 @dataclass(frozen=True)
@@ -35,11 +38,12 @@ class Example:
     id: int
     name: str
     vector: np.ndarray
+    length_s: float
 
 
 class Marks:
-    def __init__(self, store: Store) -> None:
-        self._store, self._database = store, store.database
+    def __init__(self, store: Store, **options: Unpack[RunOptions]) -> None:
+        self._store, self._database, self._options = store, store.database, options
 
     def counts(self) -> dict[str, tuple[int, int]]:
         """Return each event's numbers of right and of wrong marks, latest used last."""
@@ -58,15 +62,21 @@ class Marks:
         query = (
             "SELECT file, digest, start_s, end_s, present FROM marks WHERE event = ? ORDER BY id"
         )
-        marks = []
+        saved = []
         with self._database.transaction():
             for number, digest, start_s, end_s, present in self._database.rows(query, event):
                 [file] = self._store.files("files.id = ?", number)
-                if self._store.files("digest = ?", digest):
-                    copies = self._store.copies(digest)
-                    file = file if file in copies else copies[0]
                 moment = Moment(str(digest), stored_seconds(start_s), stored_seconds(end_s))
-                marks.append(Mark(event, file, moment, bool(present)))
+                saved.append((file, self._store.files("digest = ?", digest), moment, bool(present)))
+        marks = []
+        with Run(**self._options) as run:
+            footage = Footage(self._store, run)
+            changed = set(footage.changed(copy for _, copies, *_ in saved for copy in copies))
+            for file, copies, moment, present in saved:
+                # An absent file keeps its marks, since its drive may only be unplugged.
+                valid = [*footage.intact(copies)] or [one for one in copies if one not in changed]
+                marked = file if file in valid or not valid else valid[-1]
+                marks.append(Mark(event, marked, moment, present, outdated=not valid))
         return marks
 
     def set(
@@ -87,14 +97,16 @@ class Marks:
         query = "SELECT id, name, packed FROM examples WHERE event = ? ORDER BY id"
         with self._database.transaction():
             return [
-                Example(number, str(name), self._store.layout.unpack([packed])[1][0])
+                Example(number, str(name), vectors[0], stored_seconds(spans_s[0, 1]))
                 for number, name, packed in self._database.rows(query, event)
+                for spans_s, vectors in [self._store.layout.unpack([packed])]
             ]
 
-    def add_example(self, event: str, name: str, vector: np.ndarray) -> None:
-        values = (event, name, self._store.layout.pack((0, 0), vector))
+    def add_example(self, event: str, name: str, vector: np.ndarray, length_s: float) -> int:
+        """Keep an outside example, and return its number."""
+        values = (event, name, self._store.layout.pack((0, length_s), vector))
         with self._database.transaction(writing=True) as sql:
-            sql.execute("INSERT INTO examples VALUES (NULL, ?, ?, ?)", values)
+            return sql.execute("INSERT INTO examples VALUES (NULL, ?, ?, ?)", values).lastrowid or 0
 
     def remove_example(self, number: int) -> None:
         with self._database.transaction(writing=True) as sql:
@@ -109,9 +121,11 @@ class Marks:
                 sql.execute(f"UPDATE {table} SET event = ? WHERE event = ?", (name, event))
 
     def check_name(self, name: str, besides: str = "") -> None:
-        """Refuse a name that `train` would read as no event, or as another one."""
+        """Refuse a name that `train` would read as no event, as several, or as another one."""
         if fold_name(name) in ("", BACKGROUND):
             raise UsageError(f"an event needs a name, and {BACKGROUND} stands for no event")
+        if set(name) & set(_SEPARATORS):
+            raise UsageError("an event's name cannot hold ; or |, which part events in a manifest")
         for other in self.counts().keys() - {name, besides}:
             if fold_name(other) == fold_name(name):
                 raise UsageError(f"there is an event called {other} already")
@@ -119,7 +133,11 @@ class Marks:
     def export(self, path: str | Path) -> None:
         """Write a manifest for `train`, in which each row speaks of its own event alone."""
         rows = []
-        for mark in (mark for event in sorted(self.counts()) for mark in self.of(event)):
+        events = sorted(self.counts())
+        for event in events:
+            if set(event) & set(_SEPARATORS):  # an earlier medsys allowed it
+                raise UsageError(f"rename {event} first: ; and | part events in a manifest")
+        for mark in (mark for event in events for mark in self.of(event)):
             _, start_s, end_s = mark.moment
             whole = start_s == 0 and end_s >= mark.file.duration_s - 0.001
             if not mark.outdated:

@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 MAX_EXAMPLE_BYTES = 2**30
 
 _LOOPBACK = "127.0.0.1"
+_LAST_PORT = 65535
 _STATIC = files("medsys.review") / "static"
 _PREVIEWS_KEPT = 100
 _CACHED = {"Cache-Control": "private, max-age=600"}
@@ -48,7 +49,15 @@ class Marking(BaseModel):
 
 
 def serve(index: str | Path, *, port: int = 0, **options: Unpack[RunOptions]) -> None:
-    """Print the page's address, and serve it on this machine alone until interrupted."""
+    """Print the page's address, and serve it on this machine alone until interrupted.
+
+    Args:
+        index: A file made by `medsys.index`.
+        port: The port to listen on; 0 takes a free one.
+        **options: Those of any long run, such as `cache` and `device`.
+    """
+    if not (isinstance(port, int) and 0 <= port <= _LAST_PORT):
+        raise UsageError(f"port must be a whole number from 0 to {_LAST_PORT}, not {port!r}")
     token = secrets.token_urlsafe(24)
     with Store(index) as store, tempfile.TemporaryDirectory(prefix="medsys-") as scratch:
         app = make_app(Desk(store, **options), token, Path(scratch))
@@ -117,14 +126,19 @@ def _add_marking(app: FastAPI, desk: Desk, scratch: Path) -> None:
 
     @app.post("/examples")
     async def add_example(event: Name, name: Name, request: Request) -> None:
-        with tempfile.TemporaryDirectory(dir=scratch) as folder:
-            path = Path(folder, "example" + (Path(name).suffix if is_media(Path(name)) else ""))
+        suffix = Path(name).suffix if is_media(Path(name)) else ""
+        path = scratch / f"example-{secrets.token_hex(8)}{suffix}"
+        is_needed = False
+        try:
             with path.open("wb") as file:
                 async for part in request.stream():
                     if file.tell() + len(part) > MAX_EXAMPLE_BYTES:
                         raise UsageError(f"{name} is over 1 GB; cut a short example from it")
                     file.write(part)
-            await run_in_threadpool(desk.add_example, event, name, path)
+            is_needed = await run_in_threadpool(desk.add_example, event, name, path)
+        finally:
+            if not is_needed:
+                path.unlink(missing_ok=True)
 
     @app.delete("/examples/{number}")
     def remove_example(number: Number) -> None:

@@ -13,9 +13,11 @@ import numpy as np
 import pytest
 from searching.samples import add_vectors, made_up_store, write_tones
 
+from medsys.contracts.tracks import WHOLE
 from medsys.errors import MedsysError
-from medsys.retrieval.finder import Finder
-from medsys.retrieval.querying import search
+from medsys.execution.run import Run
+from medsys.retrieval.finder import Finder, Query
+from medsys.retrieval.querying import describe
 from medsys.retrieval.sketches import refresh
 from medsys.retrieval.store import Store
 from medsys.review.desk import Desk
@@ -42,15 +44,21 @@ def use(path):
     with Store(path) as store:
         desk = Desk(store)
         desk.overview(), desk.browse("", 0), desk.marked("tone")
-        return [(hit["start"], hit["score"]) for hit in desk.hits("tone", 5)["cards"]]
+        desk.hits("tone", 5)  # its files are absent, so all hits are left out
+        finder, marks = Finder(store), desk.marks.of("tone")
+        vectors = finder.vectors([mark.moment for mark in marks])
+        right = np.array([mark.present for mark in marks], bool) & ~np.isnan(vectors[:, 0, 0])
+        return finder.rank(Query(vectors, right), 5) if right.any() else []
 
 
 def test_format_1_gives_its_scores_and_marks(copy, tmp_path, bands):
     example = write_tones(tmp_path / "example.wav", 3, [(0, 3, 900)], seed=5)
-    hits = search(copy, example, top=3, jobs=1).rows
-    assert [(Path(hit.path).name, hit.start, hit.end) for hit in hits] == [e[:3] for e in EXPECTED]
-    assert [hit.score for hit in hits] == pytest.approx([e[3] for e in EXPECTED], abs=2e-3)
-    with Store(copy) as store:
+    with Store(copy) as store, Run(jobs=1) as run:
+        [described] = describe(run, store.layout, [(example, WHOLE)])
+        hits = Finder(store).rank(Query(described.vector[None], np.array([True])), 3)
+        found = [(store.copies(one.digest)[0].path.name, *one[1:]) for one, _ in hits]
+        assert found == [e[:3] for e in EXPECTED]
+        assert [score for _, score in hits] == pytest.approx([e[3] for e in EXPECTED], abs=2e-3)
         assert Desk(store).marks.counts() == {"tone": (1, 1)}
 
 
@@ -124,7 +132,7 @@ def best(path):
     with Store(path) as store:
         assert store.database.rows("PRAGMA integrity_check") == [("ok",)]
         assert store.count_windows() == 150 * len(store.files())
-        return Finder(store).rank(np.ones((1, 2, 64), np.float32), np.array([True]), 5)
+        return Finder(store).rank(Query(np.ones((1, 2, 64), np.float32), np.array([True])), 5)
 
 
 def test_a_kill_leaves_whole_files_and_a_rerun_finishes(tmp_path):

@@ -49,12 +49,12 @@ def test_reruns_read_only_what_changed_and_drop_nothing(tmp_path, bands):
     write_tones(changing, 9, [(0, 9, 2500)])
     (home / "moving.wav").rename(home / "moved.wav")
     again = index(home, output, jobs=1)
-    assert (again.read, again.known, again.files) == (1, 1, 4)
+    assert (again.read, again.known, again.files) == (1, 1, 3)
 
     example = write_tones(tmp_path / "example.wav", 3, [(0, 3, 2500)], seed=1)
     names = [Path(hit.path).name for hit in search(output, example, jobs=1)]
     assert names[0] == "changing.wav"
-    assert set(names) == {"changing.wav", "away.wav", "moved.wav"}
+    assert set(names) == {"changing.wav", "moved.wav"}
     with Store(output) as store:
         assert store.count_windows() == 7 + 7 + 1
         marks = {mark.file.path.name: mark.outdated for mark in Marks(store).of("tone")}

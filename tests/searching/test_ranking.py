@@ -6,7 +6,7 @@ from searching.samples import add_vectors, made_up_store
 from sklearn.metrics import average_precision_score
 
 from medsys.retrieval import finder, sketches
-from medsys.retrieval.finder import Finder, Moment
+from medsys.retrieval.finder import Finder, Moment, Query
 from medsys.retrieval.layout import _fold
 from medsys.retrieval.relevance import relevance
 from medsys.retrieval.sketches import Sketches, refresh
@@ -63,10 +63,10 @@ def test_each_occurrence_is_one_hit_that_covers_it(store):
     vectors[40:46] += event
     vectors[200] += event[0]
     add_vectors(store, "long", vectors)
-    hits = [moment for moment, _ in Finder(store).rank(event, ONE, 1000)]
+    hits = [moment for moment, _ in Finder(store).rank(Query(event, ONE), 1000)]
     assert set(hits[:2]) == {Moment("long", 40, 48), Moment("long", 200, 203)}
     assert not any(a.start_s < b.end_s and b.start_s < a.end_s for a, b in combinations(hits, 2))
-    rest = Finder(store).rank(event, ONE, 1, without=[Moment("long", 39, 49)])
+    rest = Finder(store).rank(Query(event, ONE), 1, without=[Moment("long", 39, 49)])
     assert rest[0][0] == Moment("long", 200, 203)
 
 
@@ -76,8 +76,8 @@ def test_sketches_find_a_rare_event_and_top_goes_past_the_shortlist(store, monke
     vectors, event = noise(3000), 1.5 * noise(1, seed=1)
     vectors[[5, 1500, 2990]] += event
     add_vectors(store, "long", vectors)
-    assert {m.start_s for m, _ in Finder(store).rank(event, ONE, 3)} == {5, 1500, 2990}
-    scores = [score for _, score in Finder(store).rank(event, ONE, 400)]
+    assert {m.start_s for m, _ in Finder(store).rank(Query(event, ONE), 3)} == {5, 1500, 2990}
+    scores = [score for _, score in Finder(store).rank(Query(event, ONE), 400)]
     assert len(scores) == 400
     assert scores == sorted(scores, reverse=True)
 
@@ -90,7 +90,7 @@ def test_unlike_lowers_what_resembles_it(store):
             add_vectors(store, f"{name} {number}", vector[None])
 
     def unwanted_score(examples, right):
-        hits = Finder(store).rank(np.array(examples), np.array(right), 100)
+        hits = Finder(store).rank(Query(np.array(examples), np.array(right)), 100)
         return np.mean([score for m, score in hits if m.digest.startswith("unwanted")])
 
     before = unwanted_score([groups["wanted"]], [True])
@@ -102,13 +102,16 @@ def test_only_windows_that_share_a_view_are_ranked(store):
     vectors[0, 0] = vectors[1, 1] = np.nan
     for name, vector in zip(("heard", "seen", "both"), vectors, strict=True):
         add_vectors(store, name, vector[None])
-    assert [m.digest for m, _ in Finder(store).rank(vectors[:1], ONE, 9)] == ["heard", "both"]
+    assert [m.digest for m, _ in Finder(store).rank(Query(vectors[:1], ONE), 9)] == [
+        "heard",
+        "both",
+    ]
 
 
 def test_a_lone_window_and_equal_windows_can_be_found(store):
     for count in (1, 2):
         add_vectors(store, f"same {count}", noise(1))
-        scores = [score for _, score in Finder(store).rank(noise(1), ONE, 9)]
+        scores = [score for _, score in Finder(store).rank(Query(noise(1), ONE), 9)]
         assert len(scores) == count
         assert min(scores) > 0.5
 
@@ -120,10 +123,10 @@ def test_saved_sketches_equal_fresh_ones_and_an_open_finder_sees_new_files(store
     opened = Finder(store)
     add_vectors(store, "new", noise(20, seed=9))
     example = noise(20, seed=9)[7:8]
-    fresh = opened.rank(example, ONE, 5)
+    fresh = opened.rank(Query(example, ONE), 5)
     refresh(store)
     assert store.database.rows("SELECT count(*) FROM sketches") == [(6,)]
-    assert fresh == Finder(store).rank(example, ONE, 5)
+    assert fresh == Finder(store).rank(Query(example, ONE), 5)
     assert fresh[0][0] == Moment("new", 7, 10)
 
 

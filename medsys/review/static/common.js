@@ -28,15 +28,18 @@ function element(tag, className, ...children) {
   return node;
 }
 
-function clock(seconds) {
-  const whole = Math.round(seconds);
+function clock(seconds, decimals = 0) {
+  const [integer, ...fraction] = seconds.toFixed(decimals).split(".");
+  const whole = Number(integer);
   const [hours, minutes] = [Math.floor(whole / 3600), Math.floor(whole / 60) % 60];
   const pad = (number) => String(number).padStart(2, "0");
-  return `${hours ? `${hours}:${pad(minutes)}` : minutes}:${pad(whole % 60)}`;
+  return [`${hours ? `${hours}:${pad(minutes)}` : minutes}:${pad(whole % 60)}`, ...fraction].join(".");
 }
 
 function span(card) {
-  return card.kind === "photo" ? "" : `${clock(card.start)}–${clock(card.end)}`;
+  if (card.kind === "photo") return "";
+  const decimals = [2, 0.2, 0.02].filter((length) => card.end - card.start < length).length;
+  return `${clock(card.start, decimals)}–${clock(card.end, decimals)}`;
 }
 
 function count(number, noun) {

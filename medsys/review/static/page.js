@@ -68,6 +68,8 @@ async function openTab(tab, page = 0) {
   const kept = page ? state.cards : [];
   Object.assign(state, { tab, page, cards: [...kept, ...found.cards] });
   $("more").hidden = !found.more;
+  $("left-out").hidden = !found.note;
+  $("left-out").textContent = `${found.note}.`;
   $("cards").replaceChildren(...state.cards.map(drawCard));
   if (!page) scrollTo(0, 0);
   choose(kept.length, { play: tab === "hits", scroll: false });
@@ -138,6 +140,8 @@ async function addExample(file) {
 
 async function exportMarks() {
   await openTab("marks");
+  const answer = await fetch(address("marks.csv"));
+  if (!answer.ok) throw new Error((await answer.json()).detail); // a download would fail unexplained
   Object.assign(document.createElement("a"), { href: address("marks.csv"), download: "" }).click();
 }
 
@@ -164,7 +168,7 @@ function drawExample({ id, name }) {
 function hint() {
   const [right, wrong] = [tally(true), tally(false)];
   if (state.tab === "browse") {
-    if (!state.cards.length) return "No file has that in its name.";
+    if (!state.cards.length) return state.filter ? "No file has that in its name." : "No indexed file is at hand.";
     return "Choose a moment that shows what you are after, and press “Find more like this”.";
   }
   if (state.tab === "hits") {
@@ -174,7 +178,7 @@ function hint() {
     return "Mark each hit right or wrong. When all are marked, better ones follow.";
   }
   if ([...state.marks.values()].some((mark) => mark.outdated)) {
-    return "Some files changed after you marked them. Mark those again to have them exported.";
+    return "Some files changed after you marked them. Index them, and mark those moments again to have them exported.";
   }
   if (right < ENOUGH_MARKS) return "A detector needs five or more right marks, and as many wrong. Then export, and run:";
   if (wrong < ENOUGH_MARKS) return "A detector needs wrong marks too: mark five or more ordinary moments in step 1. Then export, and run:";

@@ -73,11 +73,17 @@ $("video").addEventListener("loadedmetadata", () => {
   player.rewind();
   if (player.wantsPlay) player.play();
 });
-$("video").addEventListener("timeupdate", () => {
+function stopAtEnd() {
   if (player.stopping && $("video").currentTime + player.offset >= player.card?.end) {
     player.stopping = false;
     $("video").pause();
   }
+}
+// "timeupdate" comes four times a second, by when the next cough has begun; a hidden tab has no frames.
+$("video").addEventListener("timeupdate", stopAtEnd);
+$("video").addEventListener("playing", function eachFrame() {
+  stopAtEnd();
+  if (player.stopping && !$("video").paused) requestAnimationFrame(eachFrame);
 });
 $("video").addEventListener("error", () => {
   if (player.previewing) player.fail("nothing decodes at this time");

@@ -38,9 +38,9 @@ def index(
         *(done.read, done.known, output, done.files, done.hours),
     )
     if prune:
-        messages.log.info("%d files dropped. Every mark is kept.", done.pruned)
+        messages.log.info("Files dropped: %d. Every mark is kept.", done.pruned)
     elif done.missing:
-        messages.log.info("%d of them are not in their place; --prune drops them.", done.missing)
+        messages.log.info("Files not in their place: %d. They stay until --prune.", done.missing)
     o.finish(done.problems)
 
 

@@ -183,7 +183,8 @@ class Matcher:
         best, found_s = _apart(
             np.concatenate([intervals_s, taken_s]), np.r_[likeness, [np.inf] * len(taken_s)]
         )
-        for row, interval_s in zip(best.tolist(), found_s.round(6).tolist(), strict=True):
+        decimals = max(3, 1 - math.floor(math.log10(self.step_s)))
+        for row, interval_s in zip(best.tolist(), found_s.round(decimals).tolist(), strict=True):
             if row < len(rows):
                 yield Match(float(likeness[row]), Moment(digest, *interval_s), rows[row].copy())
 

@@ -24,7 +24,7 @@ def indexed(tmp_path, monkeypatch, bands):
     for name, pitches_hz in PITCHES_HZ.items():
         write_tones(tmp_path / "drive" / name, 2, [(0, 2, hz) for hz in pitches_hz])
     write_tones(tmp_path / "home/own.wav", 2, [(0, 2, 2000)])
-    write_tones(tmp_path / "example.wav", 2, [(0, 2, 900)], seed=1)
+    write_tones(tmp_path / "example.wav", 2, [(0, 2, 900)])
     medsys.index(["drive", "home"], "index", config=BANDS, jobs=1)
 
 
@@ -123,7 +123,7 @@ def test_prune_drops_what_is_gone_and_its_marks_wait_for_it():
     words = ["index", "home", "-o", "index", "--prune", "--plugin", PLUGIN, "--jobs", "1"]
     said = subprocess.run([sys.executable, "-m", "medsys", *words], capture_output=True, text=True)
     assert (said.returncode, "2 files" in said.stderr) == (0, True)
-    assert "3 files dropped" in said.stderr
+    assert "dropped: 3" in said.stderr
     assert search() == (["other.wav", "own.wav"], 0)
     assert exported() == ["drive/a.wav", "drive/other.wav"]
     with Store("index") as store:

@@ -23,7 +23,7 @@ def independent_groups(dataset: Dataset, contents: Sequence[str]) -> np.ndarray:
     background, could not be learned is cut into blocks of time if its items have times.
     """
     named = [item.group or row for row, item in enumerate(dataset.items)]
-    groups = _join(named, contents)
+    groups = join_groups(named, contents)
     shown = dataset.truth == 1
     classes = [*shown.T, (dataset.truth == 0).all(axis=1)]
     holders = [np.unique(groups[members]) for members in classes]
@@ -43,7 +43,7 @@ def independent_groups(dataset: Dataset, contents: Sequence[str]) -> np.ndarray:
     return groups
 
 
-def _join(*labellings: Sequence[Hashable]) -> np.ndarray:
+def join_groups(*labellings: Sequence[Hashable]) -> np.ndarray:
     """Return the connected components of items that agree in any labelling."""
     count = len(labellings[0])
     firsts = []

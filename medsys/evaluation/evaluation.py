@@ -14,7 +14,13 @@ from medsys.data.dataset import Dataset, Item, load_dataset
 from medsys.data.keys import find_names
 from medsys.errors import MedsysError, UsageError
 from medsys.evaluation import trials as measure
-from medsys.evaluation.protocol import Protocol, choose_protocol, tested_split, used_items
+from medsys.evaluation.protocol import (
+    Protocol,
+    choose_protocol,
+    has_given_sides,
+    tested_split,
+    used_items,
+)
 from medsys.evaluation.segments import measure_segments
 from medsys.evaluation.trials import FittedTrial, Trial
 from medsys.execution.run import Problem, Run, RunOptions
@@ -27,7 +33,7 @@ from medsys.scoring.comparison import add_intervals
 from medsys.scoring.metrics import Summary, summarise
 from medsys.training.clips import ClipSet
 from medsys.training.corpus import Corpus, open_corpus, require_examples, warn_of_few_groups
-from medsys.training.duplicates import warn_of_near_duplicates
+from medsys.training.duplicates import join_related, warn_of_near_duplicates, with_related_joined
 from medsys.training.encoding import encode
 from medsys.training.tags import find_tags
 from medsys.training.training import classifies_clips, fit_along_time, prepare, report_unused
@@ -127,6 +133,8 @@ def _evaluate_configs(
     used = used_items(dataset)
     corpus = open_corpus(run, used, opening=decodes(*configs), held_back=_others(dataset, used))
     corpus = require_examples(prepare(corpus, configs[0], complete), 2, "evaluation")
+    if not has_given_sides(corpus.dataset) and classifies_clips(corpus, configs[0]):
+        corpus = require_examples(with_related_joined(run, corpus, configs[0]), 2, "evaluation")
     warn_of_few_groups(corpus)
     protocol = choose_protocol(corpus, run.seed)
     for_clips = [config for config in configs if classifies_clips(corpus, config)]
@@ -188,9 +196,10 @@ def _clip_trials(
         for (train, test), views in zip(rounds, fitted_views, strict=False):
             keys = [view.key for view in views.values()]
             vectors, test_vectors = (encoded.vectors.select(rows, keys) for rows in (train, test))
-            clips = ClipSet(
-                config, views, corpus.select(train), vectors, encoded.durations_s[train]
-            )
+            learned = corpus.select(train)
+            if has_given_sides(corpus.dataset):  # the folds within are still ours to make
+                learned = join_related(learned, vectors, announce=False)
+            clips = ClipSet(config, views, learned, vectors, encoded.durations_s[train])
             fitted.append(measure.run_clip_trial(run, clips, corpus.select(test), test_vectors))
             if not keep_vectors:  # only rival methods need them again
                 vectors.clear()

@@ -26,6 +26,11 @@ def tested_split(dataset: Dataset) -> str | None:
     return next((name for name in ("test", "val") if name in dataset.column("split")), None)
 
 
+def has_given_sides(dataset: Dataset) -> bool:
+    """Say whether the data has a split to report on, or folds."""
+    return bool(tested_split(dataset)) or len(np.unique(dataset.column("fold"))) > 1
+
+
 def used_items(dataset: Dataset) -> Dataset:
     """Check that no group spans the given splits or folds, and leave out an unused `val`."""
     tested = tested_split(dataset)

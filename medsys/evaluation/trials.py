@@ -74,7 +74,8 @@ def run_clip_trial(run: Run, clips: ClipSet, tested: Corpus, vectors: Vectors) -
     [scores] = run.compute("Testing", [partial(model.clip_scores, vectors)])
     fused = fuser.score(scores)
     thresholds = np.broadcast_to(fuser.thresholds, fused.shape)
-    trial = Trial(model, tested, scores, fused, fuser.probability(fused), thresholds)
+    probabilities = fuser.probability(fused) * model.clip_familiarity(vectors)
+    trial = Trial(model, tested, scores, fused, probabilities, thresholds)
     return FittedTrial(trial, fit, clips, vectors)
 
 

@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from medsys.contracts.features import Descriptors, Feature
+from medsys.contracts.features import Descriptors, Feature, Sound
 from medsys.contracts.tracks import Interval
 from medsys.errors import MediaError, MedsysError
 from medsys.execution.watchdog import watchdog
 from medsys.extraction.sources import Stretch
+from medsys.extraction.widening import widen
 
 
 class Reading(NamedTuple):
@@ -33,8 +34,10 @@ def decode(
             needs.values(), stretch.start_s, stretch.end_s, watchdog.feed, source.run_up_s
         )
         for need, chunk in watchdog.watch(chunks):
+            if isinstance(chunk, Sound):
+                chunk = widen(chunk, source.sample_rate_hz, stretch.widened_to_hz)
             for key, feature in features.items():
-                if needs[key] == need and (found := _describe(feature, chunk)):
+                if needs[key] == need and (found := describe(feature, chunk)):
                     yield key, Interval(chunk.start_s, chunk.end_s), found
     changes = ["it changed while it was being read"] if source.has_changed() else []
     for key, need in needs.items():
@@ -42,7 +45,8 @@ def decode(
         readings[key] = Reading(reading.duration_s, reading.problems + changes)
 
 
-def _describe(feature: Feature, chunk: Any) -> Descriptors | None:
+def describe(feature: Feature, chunk: Any) -> Descriptors | None:
+    """Return a chunk's descriptors, or raise a MediaError that names the feature."""
     name = type(feature).__name__
     try:
         found = feature.describe(chunk)

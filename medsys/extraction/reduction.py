@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from medsys.extraction.decoding import Reading, decode
 from medsys.extraction.sources import Stretch
 from medsys.extraction.steps import RollingScorer, ScoredStretch, Steps, StepScorer, on_grid
 from medsys.extraction.stretch_cache import StretchCache
+from medsys.extraction.widening import is_narrow
 from medsys.storage.archive import using
 from medsys.storage.cache import Cache
 
@@ -45,6 +46,8 @@ class Plan:
     """These are returned, and cached."""
     scorers: dict[str, tuple[Grid, StepScorer]] = field(default_factory=dict)
     """By name: these are run on their grids."""
+    rate_hz: int = 0
+    """Sound recorded at a lower rate is widened to this one."""
 
 
 @dataclass
@@ -61,6 +64,8 @@ class Reduced:
 
 def reduce_stretch(plan: Plan, stretch: Stretch) -> Reduced:
     """Decode the stretch at most once, and not at all if the cache has what the plan asks for."""
+    if is_narrow(stretch.source.sample_rate_hz, plan.rate_hz):
+        stretch = replace(stretch, widened_to_hz=plan.rate_hz)
     readings: dict[str, Reading] = {}
     cache = StretchCache(plan.cache, stretch, readings)
     served = {key for key, feature in plan.features.items() if stretch.source.serves(feature.need)}

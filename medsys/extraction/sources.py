@@ -77,6 +77,8 @@ class Stretch:
     end_s: float
     intervals: tuple[Interval, ...] = ()
     """Those of the items in it, if it is read for items."""
+    widened_to_hz: int = 0
+    """The higher sample rate at which its sound should seem to be recorded, if any."""
 
 
 def identify(run: Run, paths: Iterable[Path], *, opening: bool = True) -> dict[Path, Source]:

@@ -119,14 +119,21 @@ def extract(
     items: Sequence[tuple[Source, Interval]],
     views: Iterable[View],
     quotas: Mapping[View, int] | None = None,
+    *,
+    rate_hz: int = 0,
 ) -> Extracted:
-    """Decode each file at most once. `quotas` asks for so many of a view's descriptors per item."""
+    """Decode each file at most once. `quotas` asks for so many of a view's descriptors per item.
+
+    Sound that was recorded at less than `rate_hz` is widened to it.
+    """
     distinct = {view.key: view for view in views}
     quotas = quotas or {}
     rows_of: dict[Source, list[int]] = {}
     for row, (source, _) in enumerate(items):
         rows_of.setdefault(source, []).append(row)
-    plan = make_plan(run, list(rows_of), distinct.values(), quotas, quotas=_by_feature(quotas))
+    plan = make_plan(
+        run, list(rows_of), distinct.values(), quotas, quotas=_by_feature(quotas), rate_hz=rate_hz
+    )
     found = Extracted(Vectors(len(items)), np.ones(len(items), bool), np.zeros(len(items)))
     for view in distinct.values():
         if isinstance(view.feature, Lookup):

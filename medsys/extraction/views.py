@@ -7,7 +7,7 @@ from pathlib import Path
 from medsys import runtime
 from medsys.config import Config, ConfigSource, ViewConfig, load_config
 from medsys.contracts.encoders import Encoder
-from medsys.contracts.features import Feature, Lookup, Survey
+from medsys.contracts.features import Feature, Lookup, SoundNeed, Survey
 from medsys.extraction.sources import Source
 from medsys.registry import code_key, create, create_seeded
 from medsys.storage.files import weights_folder
@@ -35,6 +35,10 @@ class View:
     @property
     def decodes(self) -> bool:
         return not isinstance(self.feature, Lookup)
+
+    @property
+    def hears(self) -> bool:
+        return isinstance(self.feature, Feature) and isinstance(self.feature.need, SoundNeed)
 
     def fits(self, source: Source) -> bool:
         return not isinstance(self.feature, Feature) or source.serves(self.feature.need)

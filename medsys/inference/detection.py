@@ -21,6 +21,8 @@ from medsys.model.model import Model, weighted_detectors
 
 log = logging.getLogger(__name__)
 
+_UNFAMILIAR = 0.1
+
 
 class Detection(NamedTuple):
     path: str
@@ -69,7 +71,8 @@ def detect(
         sources = open_media(run, media, opening=opening)
         found = predict(run, model, [(source, WHOLE) for source in sources])
     for row in np.flatnonzero(found.readable & ~found.heard.any(axis=1)):
-        log.warning("%s has nothing that this model uses, so it gets the prior", sources[row].path)
+        if not model.deaf_spots(source := sources[row], model.fuser.detectors).any():
+            log.warning("%s has nothing that this model uses, so it gets the prior", source.path)
     limits = np.where(found.by_segments[:, None], segment_limits, limits)
     detected = found.heard & (found.probabilities >= limits)
     readable = np.flatnonzero(found.readable)
@@ -77,7 +80,9 @@ def detect(
     if top is None:
         pairs = product(readable.tolist(), range(len(model.events)))
     else:
-        best = readable[np.argsort(-found.fused[readable], axis=0, kind="stable")[:top]]
+        # A score compares an event only with the others, so what is unlike them all comes last.
+        novel = np.broadcast_to(found.familiarity < _UNFAMILIAR, found.fused.shape)
+        best = readable[np.lexsort((-found.fused[readable], novel[readable]), axis=0)[:top]]
         pairs = ((row, event) for event, rows in enumerate(best.T) for row in rows)
     rows = [
         Detection(

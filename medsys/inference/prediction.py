@@ -12,7 +12,7 @@ from medsys.contracts.tracks import WHOLE, Interval
 from medsys.execution.run import Run
 from medsys.extraction.sources import Source
 from medsys.extraction.vectors import extract
-from medsys.inference.scanning import Scan, align, scan
+from medsys.inference.scanning import Scan, align, scan, warn_of_low_rate
 from medsys.model.model import Model, weighted_detectors
 
 _ITEMS_AT_ONCE = 2000
@@ -27,6 +27,8 @@ class Predictions:
     """(items, events, detectors): what the model's `fuser` takes."""
     fused: np.ndarray
     probabilities: np.ndarray
+    familiarity: np.ndarray
+    """(items, 1): what has multiplied the probabilities of a clip unlike the examples."""
     heard: np.ndarray
     """(items, events): whether any detector had something to go on."""
     by_segments: np.ndarray
@@ -53,15 +55,24 @@ def predict(
     tracked = by_segments | (model.clip_fuser is None)
     readable = np.zeros(len(items), bool)
     scores = np.full((len(items), len(model.events), len(fuser.detectors)), np.nan)
+    familiarity = np.ones((len(items), 1))
 
     clips = np.flatnonzero(~tracked)
+    views = model.views(names) + (model.novelty.views if model.novelty else [])
     at_once = _ITEMS_AT_ONCE if decodes else len(items) + 1  # each pass loads a lookup's file
     for first in range(0, len(clips), at_once):
         rows = clips[first : first + at_once].tolist()
-        found = extract(run, "Detecting", [items[row] for row in rows], model.views(names))
+        found = extract(
+            run, "Detecting", [items[row] for row in rows], views, rate_hz=model.rate_hz
+        )
         readable[rows] = found.readable
         with threadpool_limits(1):
             scores[rows] = model.clip_scores(found.vectors, names)
+            familiarity[rows] = model.clip_familiarity(found.vectors)
+    for row in clips.tolist():
+        scores[row, model.deaf_spots(items[row][0], fuser.detectors)] = np.nan
+    for source in dict.fromkeys(items[row][0] for row in clips.tolist()):
+        warn_of_low_rate(model, source)
 
     rows_of: dict[Source, list[int]] = defaultdict(list)
     for row in np.flatnonzero(tracked).tolist():
@@ -82,13 +93,15 @@ def predict(
         scores[parts[source]] = align(one.detector_means, locator.detectors, fuser.detectors)
 
     fused = fuser.score(scores)
-    probabilities = fuser.probability(fused)
+    probabilities = fuser.probability(fused) * familiarity
     located = by_segments[:, None] & ~np.isnan(log_odds)
     if located.any():
         probabilities[located] = expit(log_odds[located])
         fused[located] = _on_clip_scale(model, log_odds)[located]
     heard = located | ~np.isnan(scores).all(axis=2)
-    return Predictions(readable, scores, fused, probabilities, heard, by_segments, scanned)
+    return Predictions(
+        readable, scores, fused, probabilities, familiarity, heard, by_segments, scanned
+    )
 
 
 def _is_recording(model: Model, source: Source, interval: Interval) -> bool:

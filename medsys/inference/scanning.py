@@ -1,5 +1,6 @@
 """One pass of a model over whole recordings, which serves every question about them."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -13,11 +14,15 @@ from medsys.extraction.steps import Steps
 from medsys.inference.segmenting import RollingSegmenter, compete
 from medsys.inference.tracking import FileTracks, Tracker
 from medsys.model.calibration import LEAST_PROBABILITY
+from medsys.model.detectors import Detector
 from medsys.model.model import Model, weighted_detectors
-from medsys.model.schema import detector_state, locator_state
+from medsys.model.novelty import Novelty, discount
+from medsys.model.schema import band_state, detector_state, locator_state, novelty_state
 from medsys.registry import code_key
 from medsys.storage.cache import cache_key
 from medsys.storage.state import digest
+
+log = logging.getLogger(__name__)
 
 TrackTap = Callable[[Source, Iterator[ScoreTrack]], None]
 """Takes a file and the blocks of its fused track, as they are made."""
@@ -72,6 +77,12 @@ def scan(
     names = locator.detectors if every_detector else weighted_detectors(locator.fusion.fusers)
     detectors = {name: model.detectors[name] for name in names}
     states = [locator_state(locator), *map(detector_state, detectors.values())]
+    scorers = dict[str, Detector | Novelty](detectors)
+    if model.novelty and locator.windows:
+        scorers[""] = model.novelty  # its track comes last, under a name that no detector has
+        states.append(novelty_state(model.novelty))
+    if model.band:
+        states.append(band_state(model.band))
     plugins: list[object] = [
         locator.segmenter,
         *(p for d in detectors.values() for p in getattr(d, "members", ())),
@@ -84,11 +95,12 @@ def scan(
     }
     waiting = []
     for source in sources:
+        warn_of_low_rate(model, source)
         if not tap and (stored := run.cache.get(keys[source])):
             yield Scan(source, stored.pop("duration_s").item(), **stored)
         else:
             waiting.append(source)
-    tracker = Tracker(detectors, len(model.events), locator.step_s, locator.windows)
+    tracker = Tracker(scorers, len(model.events), locator.step_s, locator.windows, model.rate_hz)
     for tracks in tracker.track(run, waiting, wanted) if waiting else ():
         source = tracks.source
         arrays = _scan_file(model, names, tracks, averaged.get(source, ()), tap)
@@ -98,6 +110,20 @@ def scan(
             run.cache.put(keys[source], arrays | {"duration_s": np.array(duration_s)})
         if not any(problem.skipped for problem in problems):
             yield Scan(source, duration_s, **arrays)
+
+
+def warn_of_low_rate(model: Model, source: Source) -> None:
+    """Name a file whose sample rate cannot hold the sound of some event."""
+    if model.band and (lost := model.band.out_of_reach(source)).any():
+        log.warning(
+            "%s: its sample rate of %d Hz is too low to hear %s: it holds nothing above %d Hz, "
+            "and the model listens from about %d Hz",
+            source.path,
+            source.sample_rate_hz,
+            ", ".join(np.array(model.events)[lost]),
+            source.sample_rate_hz // 2,
+            round(model.band.lowest_hz[lost].min()),
+        )
 
 
 def _scan_file(
@@ -111,10 +137,15 @@ def _scan_file(
     segmenter = RollingSegmenter(locator.segmenter, locator.step_s, events)
     means = IntervalMeans(intervals, locator.step_s, (len(events), len(names)))
     peaks, detector_peaks = np.full(len(events), np.nan), np.full(means.shape, np.nan)
+    deaf_spots = model.deaf_spots(tracks.source, names)
 
     def fused_blocks() -> Iterator[ScoreTrack]:
-        for first, scores in tracks:
+        for first, values in tracks:
+            scores, log_familiarity = np.split(values, [len(names)], axis=3)
+            np.copyto(scores, np.nan, where=deaf_spots[:, None])
             log_odds = locator.fusion.log_odds(scores, names)
+            if log_familiarity.size:
+                log_odds = discount(log_odds, log_familiarity[:, :, ACTIVITY])
             segmenter.add(Steps(first, log_odds))
             means.add(Steps(first, scores[:, :, ACTIVITY]))
             np.fmax(peaks, np.fmax.reduce(log_odds[..., ACTIVITY]), out=peaks)

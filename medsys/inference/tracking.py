@@ -18,6 +18,7 @@ from medsys.extraction.vectors import make_plan, reduce_all, stretches_of
 from medsys.extraction.windows import Block, Slider
 from medsys.model.detectors import Detector, FrameEnsemble, WindowDetector
 from medsys.model.locator import EventWindows
+from medsys.model.novelty import Novelty
 from medsys.storage.archive import using
 
 _BLOCK_STEPS = 4096
@@ -27,18 +28,20 @@ _BLOCK_STEPS = 4096
 class Tracker:
     """Detectors, and the grid on which their tracks meet."""
 
-    detectors: Mapping[str, Detector]
+    detectors: Mapping[str, Detector | Novelty]
     events: int
     step_s: float
     windows: EventWindows | None
+    rate_hz: int = 0
+    """Sound recorded at a lower rate is widened to this one."""
 
     @property
     def frame_detectors(self) -> dict[str, FrameEnsemble]:
         return {k: one for k, one in self.detectors.items() if isinstance(one, FrameEnsemble)}
 
     @property
-    def window_detectors(self) -> dict[str, WindowDetector]:
-        return {k: one for k, one in self.detectors.items() if isinstance(one, WindowDetector)}
+    def window_detectors(self) -> dict[str, WindowDetector | Novelty]:
+        return {k: one for k, one in self.detectors.items() if not isinstance(one, FrameEnsemble)}
 
     @property
     def context_s(self) -> float:
@@ -66,6 +69,7 @@ class Tracker:
             [one.view for one in frames.values()],
             slice_s=self.windows.step_s if self.windows else 0.0,
             scorers={name: (one.grid, one) for name, one in frames.items()},
+            rate_hz=self.rate_hz,
         )
         margin_s = 2 * self.context_s
         wanted = wanted and {

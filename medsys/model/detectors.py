@@ -80,6 +80,11 @@ class FrameEnsemble:
 Detector = WindowDetector | FrameEnsemble
 
 
+def hears(detector: Detector) -> bool:
+    """Say whether a detector goes by sound alone."""
+    return all(view.hears for view in detector.views)
+
+
 def fit_detector(
     config: DetectorConfig,
     views: Mapping[str, View],

@@ -9,12 +9,14 @@ import numpy as np
 
 import medsys
 from medsys.execution.run import Problem
-from medsys.extraction.sources import MediaPaths
+from medsys.extraction.sources import MediaPaths, Source
 from medsys.extraction.vectors import Vectors
 from medsys.extraction.views import View
 from medsys.fusing.fuser import Fuser
-from medsys.model.detectors import Detector, WindowDetector
+from medsys.model.band import Band
+from medsys.model.detectors import Detector, WindowDetector, hears
 from medsys.model.locator import Locator
+from medsys.model.novelty import Novelty
 from medsys.scoring.metrics import Summary
 from medsys.storage.archive import using
 
@@ -36,6 +38,10 @@ class Model:
     """Hashes of their content."""
     quality: Summary | None = field(repr=False)
     """Measured out of fold; None if there were too few examples."""
+    novelty: Novelty | None = field(default=None, repr=False)
+    """Stands in for background, where the training clips had none."""
+    band: Band | None = field(default=None, repr=False)
+    """None for a model that does not hear, or does not know what it has heard."""
     problems: list[Problem] = field(default_factory=list, repr=False)
     """The training files that were skipped or partly read. They are not saved."""
 
@@ -60,6 +66,22 @@ class Model:
             if isinstance(detector, WindowDetector) and (names is None or name in names):
                 scores[..., column] = detector.score(vectors)
         return scores
+
+    def clip_familiarity(self, vectors: Vectors) -> np.ndarray:
+        """Return what multiplies each row's probabilities, (rows, 1): 1 unless it is novel."""
+        if not self.novelty:
+            return np.ones((vectors.rows, 1))
+        return np.exp(np.nan_to_num(self.novelty.score(vectors)))
+
+    @property
+    def rate_hz(self) -> int:
+        """The sample rate that the detectors are used to; 0 if unknown."""
+        return self.band.rate_hz if self.band else 0
+
+    def deaf_spots(self, source: Source, names: Sequence[str]) -> np.ndarray:
+        """Mark the scores (events, names) that mean nothing at a file's sample rate."""
+        lost = self.band.out_of_reach(source) if self.band else np.zeros(len(self.events), bool)
+        return lost[:, None] & [lost.any() and hears(self.detectors[name]) for name in names]
 
     def detect(self, media: MediaPaths, **options: Any) -> "medsys.Detections":
         """Score files and folders for each event. See `medsys.detect`."""

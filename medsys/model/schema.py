@@ -3,12 +3,16 @@
 from typing import Any
 
 from medsys.errors import MedsysError
+from medsys.extraction.distances import Embedding
 from medsys.extraction.views import View
 from medsys.fusing.fuser import Fuser
+from medsys.model.band import Band
 from medsys.model.calibration import SegmentCalibration
 from medsys.model.detectors import Detector, FrameEnsemble, WindowDetector
 from medsys.model.locator import EventWindows, Locator, TrackFusion
 from medsys.model.model import Model
+from medsys.model.neighbours import Neighbours
+from medsys.model.novelty import Novelty
 
 State = dict[str, Any]
 
@@ -24,20 +28,26 @@ def model_state(model: Model) -> State:
         "usual_duration_s": model.usual_duration_s,
         "training_files": model.training_files,
         "quality": model.quality,
+        "novelty": model.novelty and novelty_state(model.novelty),
+        "band": model.band and band_state(model.band),
     }
 
 
 def model_from(state: State) -> Model:
+    detectors = {name: detector_from(one) for name, one in state["detectors"].items()}
+    band = state["band"]
     model = Model(
         config_name=state["config_name"],
         fusion_name=state["fusion_name"],
-        detectors={name: _detector_from(one) for name, one in state["detectors"].items()},
+        detectors=detectors,
         clip_fuser=state["clip_fuser"] and Fuser.from_state(state["clip_fuser"]),
         longest_clip_s=float(state["longest_clip_s"]),
         locator=_locator_from(state["locator"]),
         usual_duration_s=float(state["usual_duration_s"]),
         training_files=state["training_files"],
         quality=state["quality"],
+        novelty=state["novelty"] and _novelty_from(state["novelty"], detectors),
+        band=band and Band(int(band["rate_hz"]), band["lowest_hz"]),
     )
     if not _fits_together(model):
         raise MedsysError("its parts do not fit together")
@@ -52,7 +62,7 @@ def detector_state(detector: Detector) -> State:
     return common | {"fitted": detector.fitted}
 
 
-def _detector_from(state: State) -> Detector:
+def detector_from(state: State) -> Detector:
     views = [View(feature, encoder) for feature, encoder, _ in state["views"]]
     for view, (*_, fingerprint) in zip(views, state["views"], strict=True):
         if view.fingerprint != fingerprint:
@@ -97,11 +107,52 @@ def _locator_from(state: State) -> Locator:
     )
 
 
+def band_state(band: Band) -> State:
+    return {"rate_hz": band.rate_hz, "lowest_hz": band.lowest_hz}
+
+
+def novelty_state(novelty: Novelty) -> State:
+    neighbours = {
+        name: {
+            "centre": one.embedding.centre,
+            "scales": one.embedding.scales,
+            "examples": one.examples,
+            "shown": one.shown,
+            "blanks": one.blanks,
+        }
+        for name, one in novelty.neighbours.items()
+    }
+    return {
+        "neighbours": neighbours,
+        "weights": novelty.weights,
+        "centres": novelty.centres,
+        "scales": novelty.scales,
+        "limit": novelty.limit,
+    }
+
+
+def _novelty_from(state: State, detectors: dict[str, Any]) -> Novelty:
+    neighbours = {
+        name: Neighbours(
+            Embedding(one["centre"], one["scales"], one["examples"].shape[1]),
+            *(one[key] for key in ("examples", "shown", "blanks")),
+        )
+        for name, one in state["neighbours"].items()
+    }
+    return Novelty(
+        {name: detectors[name] for name in neighbours},
+        neighbours,
+        *(state[key] for key in ("weights", "centres", "scales", "limit")),
+    )
+
+
 def _fits_together(model: Model) -> bool:
     locator, calibration, events = model.locator, model.locator.calibration, len(model.events)
     fusers = [model.fuser, *locator.fusion.fusers]
     by_event = [calibration.intercepts, calibration.thresholds, calibration.knots]
     by_event += [locator.exclusive, locator.exclusive.T, locator.fusion.shifts.T]
+    by_event += [model.novelty.centres] if model.novelty else []
+    by_event += [model.band.lowest_hz] if model.band else []
     ensembles = [one for one in model.detectors.values() if isinstance(one, FrameEnsemble)]
     steps_s = [one.step_s for one in (locator, locator.windows, *ensembles) if one]
     return (

@@ -18,9 +18,11 @@ from medsys.extraction.views import View
 from medsys.fusing.fuser import Fuser, assess_fused
 from medsys.model.clip_locator import FOOTAGE_SHARE, ClipStatistics, locator_for_clips
 from medsys.model.detectors import WindowDetector, fit_detector
-from medsys.model.model import Model
+from medsys.model.model import Model, weighted_detectors
+from medsys.model.novelty import Novelty, fit_neighbours, has_distances
 from medsys.registry import create
 from medsys.scoring.metrics import Summary, means_over
+from medsys.training.band import usual_rate_hz
 from medsys.training.corpus import LONG, Corpus
 
 # With no held-out score to learn weights from, raw margins are averaged: a detector that sees
@@ -64,6 +66,9 @@ def fit_clips(run: Run, clips: ClipSet) -> FitResult:
     [(model, scores)] = run.compute(
         "Fusing", [partial(_fuse, clips, detectors, held_out, run.seed)]
     )
+    if not model.fuser.background:
+        held_out_fit = FitResult(model, corpus, held_out, folds)
+        [model.novelty] = run.compute("Fitting", [partial(_novelty, held_out_fit, clips.vectors)])
     return FitResult(model, corpus, scores, folds)
 
 
@@ -86,6 +91,30 @@ def without_unjudged(quality: Summary, judged: np.ndarray) -> Summary:
         for (event, measures), known in zip(quality["events"].items(), judged, strict=True)
     }
     return quality | means_over(events) | {"events": events}
+
+
+def _novelty(fit: FitResult, vectors: Vectors) -> Novelty | None:
+    """Learn what is like the examples, by the detectors that the fusion relies on."""
+    model, fuser, shown = fit.model, fit.model.fuser, fit.items.truth == 1
+    detectors = {
+        name: detector
+        for name in weighted_detectors([fuser])
+        if isinstance(detector := model.detectors[name], WindowDetector) and has_distances(detector)
+    }
+    if not detectors:
+        return None
+    blanks, neighbours = (model.usual_duration_s, usual_rate_hz(fit.items)), {}
+    distances = np.full((*shown.shape, len(detectors)), np.nan)
+    for column, (name, detector) in enumerate(detectors.items()):
+        rows, X = detector.inputs(vectors)
+        neighbours[name], distances[rows, :, column] = fit_neighbours(
+            detector, X, shown[rows], fit.folds[rows], blanks
+        )
+    columns, importances = list(map(fuser.detectors.index, detectors)), fuser.importances()
+    weights = np.ones(len(columns))
+    if importances is not None and importances.any():
+        weights = np.abs(importances).mean(axis=0)[columns]
+    return Novelty.fit(detectors, neighbours, weights, distances, fit.scores[..., columns], shown)
 
 
 def _fuse(

@@ -15,6 +15,7 @@ from medsys.errors import MedsysError
 from medsys.execution.run import Run, RunOptions
 from medsys.extraction.views import decodes
 from medsys.model.model import Model
+from medsys.training.band import measure_band
 from medsys.training.clips import ClipSet, FitResult, fit_clips
 from medsys.training.corpus import (
     LONG,
@@ -24,7 +25,7 @@ from medsys.training.corpus import (
     require_examples,
     warn_of_few_groups,
 )
-from medsys.training.duplicates import warn_of_near_duplicates
+from medsys.training.duplicates import join_related, warn_of_near_duplicates
 from medsys.training.encoding import encode
 from medsys.training.frames import learns_from_tags
 from medsys.training.recordings import RecordingsFit, fit_recordings
@@ -73,7 +74,8 @@ def train(
         )
         corpus = require_examples(prepare(corpus, chosen, complete), 1, "training")
         if classifies_clips(corpus, chosen):
-            model = _with_tag_locator(run, chosen, _train_on_clips(run, chosen, corpus))
+            result = _train_on_clips(run, chosen, corpus)
+            model, corpus = _with_tag_locator(run, chosen, result), result.items
         else:
             fit = fit_along_time(run, chosen, corpus, complete)
             if fit.why_useless:
@@ -81,7 +83,8 @@ def train(
                     f"{data}: no model was made, as it would not beat a constant: "
                     f"{fit.why_useless}. Check that the labels fit these files, or add examples"
                 )
-            model = fit.result.model
+            result, model = fit.result, fit.result.model
+        model.band = measure_band(run, model, result.items)
     report_unused(chosen, [model])
     warn_of_few_groups(corpus)
     model.problems = run.problems
@@ -150,6 +153,7 @@ def _train_on_clips(run: Run, config: Config, corpus: Corpus) -> FitResult:
     if len(require_examples(corpus, 1, "training")) < len(corpus):
         raise MedsysError(f"{corpus.dataset.origin}: an event has no example that can be read")
     vectors = encoded.vectors.select(rows, encoded.vectors)
+    corpus = join_related(corpus, vectors)
     fit = fit_clips(
         run, ClipSet(config, encoded.views[0], corpus, vectors, encoded.durations_s[rows])
     )

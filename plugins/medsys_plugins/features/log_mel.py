@@ -12,6 +12,7 @@ from medsys.contracts.parameters import Fraction
 from medsys_plugins.features.rates import DEFAULT_RATE_HZ, Rate, usual_rate_hz
 from medsys_plugins.features.spectra import (
     hz_to_mel,
+    mel_edges_hz,
     mel_filters,
     power_spectra,
     rows_ending_at,
@@ -56,8 +57,7 @@ class LogMelFeature(Feature[Sound]):
         rate_hz = chunk.rate_hz
         window_samples = 2 * scipy.fft.next_fast_len(round(_WINDOW_S * rate_hz / 2), real=True)
         power, times_s = power_spectra(chunk, window_samples, round(_HOP_S * rate_hz))
-        groups = int(hz_to_mel(rate_hz / 2) / _MELS_PER_BAND) // _BANDS_PER_GROUP
-        filters = mel_filters(rate_hz, window_samples, groups * _BANDS_PER_GROUP)
+        filters = mel_filters(rate_hz, window_samples, _count_bands(rate_hz))
         filters = filters / filters.sum(axis=0)
 
         slices = spans(chunk)
@@ -80,6 +80,16 @@ class LogMelFeature(Feature[Sound]):
         values = np.hstack([each.reshape(len(slices), -1) for each in statistics], dtype=np.float32)
         values *= level[:, 0] ** (self.loudness_power / 2)
         return Descriptors(values, np.mean(slices, axis=1))
+
+    def band_statistics(self, means: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the bands' frequencies, and their levels and fluctuations in mean descriptors."""
+        count = _count_bands(self.need.rate_hz)
+        hz = mel_edges_hz(self.need.rate_hz, count)[1:-1]
+        return hz, means[:, :count], means[:, count : 2 * count]
+
+
+def _count_bands(rate_hz: int) -> int:
+    return int(hz_to_mel(rate_hz / 2) / _MELS_PER_BAND) // _BANDS_PER_GROUP * _BANDS_PER_GROUP
 
 
 # Below, arrays are (slices, frames, frequencies): `mel` is power, `bands` its logarithm, and

@@ -22,13 +22,18 @@ def hz_to_mel(hz: float) -> float:
     return hz / _HZ_PER_MEL if hz < 1000 else _LOG_FROM_MEL + np.log(hz / 1000) / _LOG_STEP
 
 
+def mel_edges_hz(rate_hz: int, bands: int) -> np.ndarray:
+    """Return 0, each band's peak, and half the rate."""
+    mels = np.linspace(0, hz_to_mel(rate_hz / 2), bands + 2)
+    return np.where(
+        mels < _LOG_FROM_MEL, mels * _HZ_PER_MEL, 1000 * np.exp(_LOG_STEP * (mels - _LOG_FROM_MEL))
+    )
+
+
 @cache
 def mel_filters(rate_hz: int, window_samples: int, bands: int) -> np.ndarray:
     """Return (frequencies, bands) triangles of unit area, from 0 Hz to half the rate."""
-    mels = np.linspace(0, hz_to_mel(rate_hz / 2), bands + 2)
-    edges_hz = np.where(
-        mels < _LOG_FROM_MEL, mels * _HZ_PER_MEL, 1000 * np.exp(_LOG_STEP * (mels - _LOG_FROM_MEL))
-    )
+    edges_hz = mel_edges_hz(rate_hz, bands)
     low, peak, high = edges_hz[:-2], edges_hz[1:-1], edges_hz[2:]
     hz = scipy.fft.rfftfreq(window_samples, 1 / rate_hz)[:, None]
     triangles = np.minimum((hz - low) / (peak - low), (high - hz) / (high - peak)).clip(0)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import cycle, islice
 
 import numpy as np
 
@@ -20,7 +19,11 @@ _HISSES = (
     *((0.5, 3e-2, 1), (0.5, 1e-3, 0.7)),
     *((1, 3e-2, 1), (1, 1e-3, 0.7)),
 )
-_PICTURES = ((0, 0), (128, 0), (255, 0), (8, 4), (128, 4), (128, 64))  # gray level, and its noise
+# As many pictures, flat then noisy: the gray level, the noise, and the channels that it differs in.
+_PICTURES = (
+    *((0, 0, 1), (128, 0, 1), (255, 0, 1)),
+    *((8, 4, 1), (8, 4, 3), (128, 4, 3), (128, 64, 1), (128, 64, 3)),
+)
 _LOWEST_HZ = 20
 _MOST_FRAMES = 3
 
@@ -45,9 +48,8 @@ def blank_vectors(views: Iterable[View], length_s: float, rate_hz: int) -> Vecto
             else _sounds(need.rate_hz, min(rate_hz or need.rate_hz, need.rate_hz) / 2, end_s)
         )
         with suppress(MediaError):
-            found = [describe(feature, chunk) for chunk in chunks]
-            for row, descriptors in enumerate(islice(cycle(found), vectors.rows)):
-                if descriptors:
+            for row, chunk in enumerate(chunks):
+                if descriptors := describe(feature, chunk):
                     vectors.put(view, row, view.encoder.finish(view.encoder.summarise(descriptors)))
     return vectors
 
@@ -63,7 +65,7 @@ def _sounds(rate_hz: int, top_hz: float, end_s: float) -> Iterator[Sound]:
 
 def _pictures(need: FrameNeed, count: int) -> Iterator[Frames]:
     shape, random = (count, need.size, need.size), np.random.default_rng(0)
-    for level, noise in _PICTURES:
-        pixels = random.normal(level, noise, shape).clip(0, 255).astype(np.uint8)
-        pixels = pixels[..., None].repeat(3, axis=3) if need.color == "rgb" else pixels
+    for level, noise, channels in _PICTURES:
+        pixels = random.normal(level, noise, (*shape, channels)).clip(0, 255).astype(np.uint8)
+        pixels = pixels.repeat(3 // channels, 3) if need.color == "rgb" else pixels[..., 0].copy()
         yield Frames(pixels, need.every_s * np.arange(count), 0, need.every_s * count)

@@ -79,7 +79,7 @@ def scan(
     states = [locator_state(locator), *map(detector_state, detectors.values())]
     scorers = dict[str, Detector | Novelty](detectors)
     if model.novelty and locator.windows:
-        scorers[""] = model.novelty  # its track comes last, under a name that no detector has
+        scorers[""] = model.novelty.for_windows()  # last, under a name that no detector has
         states.append(novelty_state(model.novelty))
     if model.band:
         states.append(band_state(model.band))

@@ -15,6 +15,7 @@ FOOTAGE_SHARE = 0.05
 """The share of a long recording that an event is assumed to take, whatever the clips' mix."""
 
 _LEAST_RECALL = 0.8
+_EVEN = 0.5
 _MOST_CHANCES = 2.0
 
 
@@ -92,5 +93,5 @@ def _threshold(
     false_alarms = tails * (1 - FOOTAGE_SHARE) / FOOTAGE_SHARE
     best = (recalls / (recalls + MISS_COST + false_alarms)).max()
     highest = expit(np.interp(-_LEAST_RECALL, -recalls, knots))
-    # Other events say little about unfamiliar footage, so without background only recall is known.
-    return max(min(best, highest) if background else highest, FOOTAGE_SHARE)
+    # Other events say little about unfamiliar footage. Without background, novelty keeps that out.
+    return max(min(best if background else _EVEN, highest), FOOTAGE_SHARE)

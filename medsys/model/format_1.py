@@ -17,7 +17,7 @@ from medsys.model.schema import State, band_state, detector_from, locator_state,
 from medsys.registry import create
 
 _MOST_EXAMPLES = 1000
-_MARGIN = 2.0  # related clips cannot be told here, so new ones lie further out than those kept
+_MARGIN = 1.0  # related clips cannot be told here, so new ones lie further out than those kept
 _HIGHEST_USUAL_RATE_HZ = 48_000
 
 

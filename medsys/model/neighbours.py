@@ -11,7 +11,6 @@ _LENGTH = 2048
 _MOST_EXAMPLES, _FEWEST_KEPT = 1000, 20  # in all, and of each event
 _NEIGHBOURS = 5
 _EXAMPLES_PER_NEIGHBOUR = 3
-_BLANK_REACH = 0.9  # of the way from a blank to the nearest example
 _TINY = 1e-6  # of the usual squared distance
 
 
@@ -38,7 +37,10 @@ class Neighbours:
         return replace(self, blanks=self.embedding(vectors))
 
     def measure(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the log distances (rows, events) to the nearest examples, and the blank rows."""
+        """Return the log distances (rows, events) to the nearest examples, and to a blank (rows,).
+
+        The second is 0 for a blank as far off as the nearest example, and NaN if there is none.
+        """
         points = self.embedding(vectors)
         distances = squared_distances(points, self.examples) + _TINY
         by_event = np.full((len(points), self.shown.shape[1]), np.nan)
@@ -49,5 +51,6 @@ class Neighbours:
         # A blank reaches no example, so an event that is itself a hiss stays detectable.
         reach = squared_distances(self.examples, self.blanks).min(axis=0, initial=np.inf)
         nearest = distances.min(axis=1, keepdims=True, initial=np.inf)
-        blank = squared_distances(points, self.blanks) < _BLANK_REACH * np.minimum(reach, nearest)
-        return by_event, blank.any(axis=1)
+        to_blanks = squared_distances(points, self.blanks) + _TINY
+        ratios = to_blanks / np.minimum(reach + _TINY, nearest)
+        return by_event, np.log(np.fmin.reduce(ratios, axis=1, initial=np.nan))

@@ -6,7 +6,7 @@ its score falls short of theirs, each in standard deviations of held-out example
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -20,12 +20,16 @@ from medsys.model.detectors import WindowDetector, hears
 from medsys.model.neighbours import Neighbours
 from medsys.storage.archive import using
 
-_KEPT = 0.85  # at least this share of held-out examples keep their probabilities
+_KEPT = 0.8  # at least this share of held-out examples keep their probabilities
 _STRANGERS = 0.02  # more do, while only this share of other events' examples would pass too
+_STRANGERS_SHORTFALL = 0.15  # of that of a counter-example, which the detectors have learned
+_BLANK_REACH = 0.9  # of the squared distance to the nearest example
+_WINDOW_SLACK = 1.0
 _STEEPNESS = 6.0  # of the log familiarity, past the limit
 _LEAST_LOG_FAMILIARITY = -12.0
 _OWN_SHARE = np.array([0.5, 1.0])  # of an event's usual distance and score; the rest is shared
 _FEWEST_HELD_OUT = 4
+_NEARLY_ALL = 0.95
 _DISTANCE, _SHORTFALL = 0, 1
 
 
@@ -63,7 +67,7 @@ class Novelty:
             distances: Out of fold, (items, events, detectors), with NaN where unknown.
             scores: The same, of the detectors' scores.
             shown: (items, events): what each item shows.
-            margin: If given, the limit lies so far past the most novel example.
+            margin: If given, the limit lies so far past the novelty of nearly all examples.
         """
         evidence = np.stack([distances, -scores], axis=3)
         true = np.where(shown[..., None, None], evidence, np.nan)
@@ -75,13 +79,15 @@ class Novelty:
         examples = _nearest_event(parts)
         examples, limit = examples[~np.isnan(examples)], np.inf
         if len(examples) >= _FEWEST_HELD_OUT and margin is not None:
-            limit = examples.max() + margin
+            limit = np.quantile(examples, _NEARLY_ALL, method="weibull") + margin
         elif len(examples) >= _FEWEST_HELD_OUT:
-            # To the other events, an example is a stranger; but its score is no stranger's.
-            strangers = np.fmin.reduce(np.where(shown, np.nan, parts[..., _DISTANCE]), axis=1)
-            safe = np.quantile(np.nan_to_num(strangers, nan=np.inf), _STRANGERS, method="lower")
-            limit = np.clip(safe, *np.quantile(examples, [_KEPT, 1], method="weibull"))
+            bounds = np.quantile(examples, [_KEPT, 1], method="weibull")
+            limit = np.clip(_novelty_of_strangers(parts, shown), *bounds)
         return cls(dict(detectors), dict(neighbours), weights, centres, scales, float(limit))
+
+    def for_windows(self) -> Self:
+        """Allow more, since a sliding window seldom frames an event as well as a clip does."""
+        return replace(self, limit=self.limit + _WINDOW_SLACK)
 
     @property
     def views(self) -> list[View]:
@@ -94,10 +100,11 @@ class Novelty:
         Familiarity multiplies every event's probability, and is 1 for what is like an example.
         """
         evidence = np.full((vectors.rows, *self.centres.shape), np.nan)
-        present, blank = np.zeros((2, vectors.rows, len(self.detectors)), bool)
+        to_blank = np.full((vectors.rows, len(self.detectors)), np.nan)
+        present = np.zeros(to_blank.shape, bool)
         for column, (name, detector) in enumerate(self.detectors.items()):
             rows, X = detector.inputs(vectors)
-            distances, blank[rows, column] = self.neighbours[name].measure(X)
+            distances, to_blank[rows, column] = self.neighbours[name].measure(X)
             evidence[rows, :, column, _DISTANCE], present[:, column] = distances, rows
             evidence[:, :, column, _SHORTFALL] = -detector.score(vectors)
         parts = _mean((evidence - self.centres) * self.scales, 2, self.weights[:, None])
@@ -105,7 +112,8 @@ class Novelty:
         # A video with a silent track is blank only to a model that goes mainly by sound.
         of_sound = np.array([hears(detector) for detector in self.detectors.values()])
         by_sound = present @ (self.weights * np.where(of_sound, 1, -1)) > 0
-        excess[(blank & (of_sound == by_sound[:, None])).any(axis=1)] = np.inf
+        to_blank[of_sound != by_sound[:, None]] = np.nan
+        excess[_mean(to_blank, axis=1) < np.log(_BLANK_REACH)] = np.inf
         log_familiarity = np.maximum(-_STEEPNESS * excess, _LEAST_LOG_FAMILIARITY)
         return np.where(present.any(axis=1), log_familiarity, np.nan)[:, None]
 
@@ -154,6 +162,16 @@ def discount(log_odds: np.ndarray, log_familiarity: np.ndarray) -> np.ndarray:
 def _nearest_event(parts: np.ndarray) -> np.ndarray:
     """Return each row's least novelty over the events, from its parts (rows, events, 2)."""
     return np.fmin.reduce(parts.shape[2] * _mean(parts, axis=2), axis=1)
+
+
+def _novelty_of_strangers(parts: np.ndarray, shown: np.ndarray) -> float:
+    """Return how novel nearly all examples would be to a model without their own events."""
+    others = np.where(shown[..., None], np.nan, parts)
+    distances = np.fmin.reduce(others[..., _DISTANCE], axis=1)
+    if not len(distances := distances[~np.isnan(distances)]):
+        return -np.inf
+    shortfall = np.nan_to_num(_mean(others[..., _SHORTFALL], axis=(0, 1)))
+    return np.quantile(distances, _STRANGERS, method="lower") + _STRANGERS_SHORTFALL * shortfall
 
 
 def _inverse_spread(deviations: np.ndarray, axis: tuple[int, ...]) -> np.ndarray:

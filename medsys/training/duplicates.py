@@ -24,7 +24,7 @@ _BLOCK_PAIRS = 2**22
 _NEAR = 0.1  # squared distance, as a share of that between two items with the same labels
 _TRIALS = 16  # for each item
 _ALIKE = 0.65  # how often an item is nearer to a namesake than to a stranger; by chance, 0.5
-_CHANCE_SPREAD = 2.5 / np.sqrt(12)  # so many standard deviations of one uniform rank
+_CHANCE_SPREAD = 3 / np.sqrt(12)  # so many standard deviations of one uniform rank
 _LARGEST_SHARE = 1 / 3  # of a label's items; more alike than that is how the label looks
 
 

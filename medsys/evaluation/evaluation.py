@@ -197,7 +197,8 @@ def _clip_trials(
     for number, (_, test) in enumerate(rounds):
         sides[test] = number
     keys = [view.key for view in encoded.views[0].values()]
-    warn_of_near_duplicates(corpus, encoded.vectors.select(np.arange(len(corpus)), keys), sides)
+    if has_given_sides(corpus.dataset) or any(corpus.dataset.column("group")):
+        warn_of_near_duplicates(corpus, encoded.vectors.select(np.arange(len(corpus)), keys), sides)
     fitted_views = iter(encoded.views)
     for config in configs:
         fitted = []

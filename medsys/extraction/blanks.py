@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,16 +11,27 @@ from medsys.errors import MediaError
 from medsys.extraction.decoding import describe
 from medsys.extraction.vectors import Vectors
 from medsys.extraction.views import View
+from medsys.extraction.widening import widen
 
-# Silence, then white, pink and brown noise: the amplitude's slope, the level, and the share of
-# the band that a codec has left.
+
+class _Hiss(NamedTuple):
+    slope: float
+    """Of the amplitude: 0 is white, 0.5 pink and 1 brown."""
+    level: float
+    share: float = 1.0
+    """Of the band, which a codec has left."""
+    rate_hz: int = 0
+    """That of a file that has to be widened."""
+
+
 _HISSES = (
-    (0, 0, 1),
-    *((0, 3e-4, 1), (0, 3e-2, 1), (0, 3e-3, 0.7)),
-    *((0.5, 3e-2, 1), (0.5, 1e-3, 0.7)),
-    *((1, 3e-2, 1), (1, 1e-3, 0.7)),
+    _Hiss(0, level=0),
+    *(_Hiss(0, level) for level in (3e-4, 3e-2)),
+    *(_Hiss(slope, 3e-2) for slope in (0.5, 1)),
+    *(_Hiss(slope, 1e-3, share=0.7) for slope in (0, 0.5, 1)),
+    *(_Hiss(0, level, rate_hz=rate_hz) for level in (1e-3, 3e-2) for rate_hz in (8000, 16000)),
 )
-# As many pictures, flat then noisy: the gray level, the noise, and the channels that it differs in.
+# Pictures, flat then noisy: the gray level, the noise, and the channels that it differs in.
 _PICTURES = (
     *((0, 0, 1), (128, 0, 1), (255, 0, 1)),
     *((8, 4, 1), (8, 4, 3), (128, 4, 3), (128, 64, 1), (128, 64, 3)),
@@ -45,7 +57,7 @@ def blank_vectors(views: Iterable[View], length_s: float, rate_hz: int) -> Vecto
         chunks = (
             _pictures(need, _MOST_FRAMES if length_s else 1)
             if isinstance(need, FrameNeed)
-            else _sounds(need.rate_hz, min(rate_hz or need.rate_hz, need.rate_hz) / 2, end_s)
+            else _sounds(need.rate_hz, min(rate_hz or need.rate_hz, need.rate_hz), end_s)
         )
         with suppress(MediaError):
             for row, chunk in enumerate(chunks):
@@ -54,13 +66,15 @@ def blank_vectors(views: Iterable[View], length_s: float, rate_hz: int) -> Vecto
     return vectors
 
 
-def _sounds(rate_hz: int, top_hz: float, end_s: float) -> Iterator[Sound]:
+def _sounds(rate_hz: int, recorded_hz: int, end_s: float) -> Iterator[Sound]:
     count, random = round(end_s * rate_hz), np.random.default_rng(0)
     hz = np.maximum(np.fft.rfftfreq(count, 1 / rate_hz), _LOWEST_HZ)
-    for slope, level, share in _HISSES:
-        spectrum = np.fft.rfft(random.normal(size=count)) * hz**-slope * (hz <= share * top_hz)
+    for slope, level, share, own_hz in _HISSES:
+        top_hz = share * min(own_hz or recorded_hz, recorded_hz) / 2
+        spectrum = np.fft.rfft(random.normal(size=count)) * hz**-slope * (hz <= top_hz)
         samples = np.fft.irfft(spectrum, count)
-        yield Sound((level * samples / samples.std()).astype(np.float32), rate_hz, 0, 0, end_s)
+        sound = Sound((level * samples / samples.std()).astype(np.float32), rate_hz, 0, 0, end_s)
+        yield widen(sound, own_hz, recorded_hz)
 
 
 def _pictures(need: FrameNeed, count: int) -> Iterator[Frames]:

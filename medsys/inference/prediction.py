@@ -68,7 +68,8 @@ def predict(
         readable[rows] = found.readable
         with threadpool_limits(1):
             scores[rows] = model.clip_scores(found.vectors, names)
-            familiarity[rows] = model.clip_familiarity(found.vectors)
+            widened = [model.widens(items[row][0]) for row in rows]
+            familiarity[rows] = model.clip_familiarity(found.vectors, widened)
     for row in clips.tolist():
         scores[row, model.deaf_spots(items[row][0], fuser.detectors)] = np.nan
     for source in dict.fromkeys(items[row][0] for row in clips.tolist()):

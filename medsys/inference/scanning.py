@@ -16,7 +16,7 @@ from medsys.inference.tracking import FileTracks, Tracker
 from medsys.model.calibration import LEAST_PROBABILITY
 from medsys.model.detectors import Detector
 from medsys.model.model import Model, weighted_detectors
-from medsys.model.novelty import Novelty, discount
+from medsys.model.novelty import Novelty, discount, familiarity
 from medsys.model.schema import band_state, detector_state, locator_state, novelty_state
 from medsys.registry import code_key
 from medsys.storage.cache import cache_key
@@ -79,7 +79,7 @@ def scan(
     states = [locator_state(locator), *map(detector_state, detectors.values())]
     scorers = dict[str, Detector | Novelty](detectors)
     if model.novelty and locator.windows:
-        scorers[""] = model.novelty.for_windows()  # last, under a name that no detector has
+        scorers[""] = model.novelty  # last, under a name that no detector has
         states.append(novelty_state(model.novelty))
     if model.band:
         states.append(band_state(model.band))
@@ -141,11 +141,12 @@ def _scan_file(
 
     def fused_blocks() -> Iterator[ScoreTrack]:
         for first, values in tracks:
-            scores, log_familiarity = np.split(values, [len(names)], axis=3)
+            scores, novelty = np.split(values, [len(names)], axis=3)
             np.copyto(scores, np.nan, where=deaf_spots[:, None])
             log_odds = locator.fusion.log_odds(scores, names)
-            if log_familiarity.size:
-                log_odds = discount(log_odds, log_familiarity[:, :, ACTIVITY])
+            if novelty.size:
+                factors = familiarity(novelty[:, :, ACTIVITY], model.widens(tracks.source))
+                log_odds = discount(log_odds, factors).astype(np.float32)
             segmenter.add(Steps(first, log_odds))
             means.add(Steps(first, scores[:, :, ACTIVITY]))
             np.fmax(peaks, np.fmax.reduce(log_odds[..., ACTIVITY]), out=peaks)

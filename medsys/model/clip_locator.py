@@ -15,7 +15,7 @@ FOOTAGE_SHARE = 0.05
 """The share of a long recording that an event is assumed to take, whatever the clips' mix."""
 
 _LEAST_RECALL = 0.8
-_EVEN = 0.5
+_HIGHEST_WITHOUT_BACKGROUND = 0.2
 _MOST_CHANCES = 2.0
 
 
@@ -94,4 +94,4 @@ def _threshold(
     best = (recalls / (recalls + MISS_COST + false_alarms)).max()
     highest = expit(np.interp(-_LEAST_RECALL, -recalls, knots))
     # Other events say little about unfamiliar footage. Without background, novelty keeps that out.
-    return max(min(best if background else _EVEN, highest), FOOTAGE_SHARE)
+    return max(min(best if background else _HIGHEST_WITHOUT_BACKGROUND, highest), FOOTAGE_SHARE)

@@ -12,11 +12,12 @@ from medsys.execution.run import Problem
 from medsys.extraction.sources import MediaPaths, Source
 from medsys.extraction.vectors import Vectors
 from medsys.extraction.views import View
+from medsys.extraction.widening import is_narrow
 from medsys.fusing.fuser import Fuser
 from medsys.model.band import Band
 from medsys.model.detectors import Detector, WindowDetector, hears
 from medsys.model.locator import Locator
-from medsys.model.novelty import Novelty
+from medsys.model.novelty import Novelty, familiarity
 from medsys.scoring.metrics import Summary
 from medsys.storage.archive import using
 
@@ -67,16 +68,23 @@ class Model:
                 scores[..., column] = detector.score(vectors)
         return scores
 
-    def clip_familiarity(self, vectors: Vectors) -> np.ndarray:
-        """Return what multiplies each row's probabilities, (rows, 1): 1 unless it is novel."""
+    def clip_familiarity(self, vectors: Vectors, widened: Sequence[bool] = (False,)) -> np.ndarray:
+        """Return what multiplies each row's probabilities, (rows, 1): 1 unless it is novel.
+
+        `widened` says of each row whether its sound was.
+        """
         if not self.novelty:
             return np.ones((vectors.rows, 1))
-        return np.exp(np.nan_to_num(self.novelty.score(vectors)))
+        return familiarity(self.novelty.score(vectors), np.array(widened)[:, None])
 
     @property
     def rate_hz(self) -> int:
         """The sample rate that the detectors are used to; 0 if unknown."""
         return self.band.rate_hz if self.band else 0
+
+    def widens(self, source: Source) -> bool:
+        """Say whether a file's sound lacks a band that the detectors are used to."""
+        return is_narrow(source.sample_rate_hz, self.rate_hz)
 
     def deaf_spots(self, source: Source, names: Sequence[str]) -> np.ndarray:
         """Mark the scores (events, names) that mean nothing at a file's sample rate."""

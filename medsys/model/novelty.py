@@ -6,11 +6,10 @@ its score falls short of theirs, each in standard deviations of held-out example
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import log_expit
 
 from medsys.data.folds import splits
 from medsys.extraction.blanks import blank_vectors
@@ -20,13 +19,13 @@ from medsys.model.detectors import WindowDetector, hears
 from medsys.model.neighbours import Neighbours
 from medsys.storage.archive import using
 
-_KEPT = 0.8  # at least this share of held-out examples keep their probabilities
+_KEPT = 0.85  # at least this share of held-out examples keep their probabilities
 _STRANGERS = 0.02  # more do, while only this share of other events' examples would pass too
 _STRANGERS_SHORTFALL = 0.15  # of that of a counter-example, which the detectors have learned
 _BLANK_REACH = 0.9  # of the squared distance to the nearest example
-_WINDOW_SLACK = 1.0
+_WIDENED_SLACK = 1.0  # a band that was made up is not held against a file
 _STEEPNESS = 6.0  # of the log familiarity, past the limit
-_LEAST_LOG_FAMILIARITY = -12.0
+_MOST_EXCESS = 3.0
 _OWN_SHARE = np.array([0.5, 1.0])  # of an event's usual distance and score; the rest is shared
 _FEWEST_HELD_OUT = 4
 _NEARLY_ALL = 0.95
@@ -85,20 +84,13 @@ class Novelty:
             limit = np.clip(_novelty_of_strangers(parts, shown), *bounds)
         return cls(dict(detectors), dict(neighbours), weights, centres, scales, float(limit))
 
-    def for_windows(self) -> Self:
-        """Allow more, since a sliding window seldom frames an event as well as a clip does."""
-        return replace(self, limit=self.limit + _WINDOW_SLACK)
-
     @property
     def views(self) -> list[View]:
         return [view for detector in self.detectors.values() for view in detector.views]
 
     @using("a detector")
     def score(self, vectors: Vectors) -> np.ndarray:
-        """Return the logarithm of each row's familiarity, (rows, 1); NaN if it has no view.
-
-        Familiarity multiplies every event's probability, and is 1 for what is like an example.
-        """
+        """Return how far each row's novelty passes the limit, (rows, 1); NaN if it has no view."""
         evidence = np.full((vectors.rows, *self.centres.shape), np.nan)
         to_blank = np.full((vectors.rows, len(self.detectors)), np.nan)
         present = np.zeros(to_blank.shape, bool)
@@ -114,8 +106,17 @@ class Novelty:
         by_sound = present @ (self.weights * np.where(of_sound, 1, -1)) > 0
         to_blank[of_sound != by_sound[:, None]] = np.nan
         excess[_mean(to_blank, axis=1) < np.log(_BLANK_REACH)] = np.inf
-        log_familiarity = np.maximum(-_STEEPNESS * excess, _LEAST_LOG_FAMILIARITY)
-        return np.where(present.any(axis=1), log_familiarity, np.nan)[:, None]
+        return np.where(present.any(axis=1), np.minimum(excess, _MOST_EXCESS), np.nan)[:, None]
+
+
+def familiarity(excess: np.ndarray, widened: np.ndarray | bool = False) -> np.ndarray:
+    """Return what multiplies every event's probability: 1 for what is like an example.
+
+    Args:
+        excess: What `Novelty.score` gives.
+        widened: Whether the sound was widened to the model's sample rate.
+    """
+    return np.exp(-_STEEPNESS * np.fmax(excess - _WIDENED_SLACK * widened, 0))
 
 
 def has_distances(detector: WindowDetector) -> bool:
@@ -150,13 +151,10 @@ def fit_neighbours(
     return neighbours, distances
 
 
-def discount(log_odds: np.ndarray, log_familiarity: np.ndarray) -> np.ndarray:
-    """Return the log odds of each probability times its familiarity, of which NaN counts as 1."""
-    log_familiarity = np.minimum(np.nan_to_num(log_familiarity), 0)
+def discount(log_odds: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """Return the log odds of each probability times its factor."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        unfamiliar = np.log(-np.expm1(log_familiarity))
-        rest = np.logaddexp(unfamiliar, log_familiarity + log_expit(-log_odds))
-    return np.where(log_familiarity < 0, log_familiarity + log_expit(log_odds) - rest, log_odds)
+        return np.log(factors) - np.logaddexp(np.log1p(-factors), -log_odds)
 
 
 def _nearest_event(parts: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 _LENGTH = 256
 _BLOCK_PAIRS = 2**22
-_NEAR = 0.1  # squared distance, as a share of that between two items with the same labels
+_NEAR = 0.42  # of the usual distance between two items with the same labels
 _TRIALS = 16  # for each item
 _ALIKE = 0.65  # how often an item is nearer to a namesake than to a stranger; by chance, 0.5
 _CHANCE_SPREAD = 3 / np.sqrt(12)  # so many standard deviations of one uniform rank
@@ -29,7 +29,7 @@ _LARGEST_SHARE = 1 / 3  # of a label's items; more alike than that is how the la
 
 
 class _Likeness:
-    """Squared distances between items, averaged over the views that both have."""
+    """Distances between items, averaged over the views that both have."""
 
     def __init__(self, corpus: Corpus, vectors: Vectors) -> None:
         self.labels = np.unique(corpus.truth, axis=0, return_inverse=True)[1].ravel()
@@ -48,7 +48,7 @@ class _Likeness:
     def between(self, firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
         """Return the distance of each pair; NaN if they share no view."""
         parts = (np.square(points[firsts] - points[seconds]).sum(axis=1) for points in self._views)
-        return _average(parts, firsts.shape)
+        return _mean_root(parts, firsts.shape)
 
     def near_duplicates(self) -> Iterator[np.ndarray]:
         """Yield blocks of pairs of rows."""
@@ -60,7 +60,7 @@ class _Likeness:
                 2 * (half[rows, None] + half[:end] - points[rows] @ points[:end].T)
                 for points, half in zip(self._views, halves, strict=True)
             )
-            near = (_average(parts, (len(rows), end)) < _NEAR) & (np.arange(end) < rows[:, None])
+            near = (_mean_root(parts, (len(rows), end)) < _NEAR) & (np.arange(end) < rows[:, None])
             yield np.argwhere(near)[:, ::-1] + [0, rows[0]]
 
 
@@ -186,10 +186,10 @@ def _draw_alike(keys: np.ndarray, rows: np.ndarray, random: np.random.Generator)
     return order[random.integers(low, high)]
 
 
-def _average(parts: Iterator[np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
+def _mean_root(parts: Iterator[np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
     total, count = np.zeros((2, *shape), np.float32)
     for part in parts:
         known = ~np.isnan(part)
-        np.add(total, part, out=total, where=known)
+        np.add(total, np.sqrt(np.abs(part)), out=total, where=known)
         count += known
     return total / np.where(count, count, np.nan)

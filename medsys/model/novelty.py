@@ -19,7 +19,7 @@ from medsys.model.detectors import WindowDetector, hears
 from medsys.model.neighbours import Neighbours
 from medsys.storage.archive import using
 
-_KEPT = 0.85  # at least this share of held-out examples keep their probabilities
+_KEPT = 0.82  # at least this share of held-out examples keep their probabilities
 _STRANGERS = 0.02  # more do, while only this share of other events' examples would pass too
 _STRANGERS_SHORTFALL = 0.15  # of that of a counter-example, which the detectors have learned
 _BLANK_REACH = 0.9  # of the squared distance to the nearest example

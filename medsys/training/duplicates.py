@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 _LENGTH = 256
 _BLOCK_PAIRS = 2**22
 _NEAR = 0.42  # of the usual distance between two items with the same labels
+_FURTHEST_VIEW = 0.6  # the least share of its distance that counts
 _TRIALS = 16  # for each item
 _ALIKE = 0.65  # how often an item is nearer to a namesake than to a stranger; by chance, 0.5
 _CHANCE_SPREAD = 3 / np.sqrt(12)  # so many standard deviations of one uniform rank
@@ -48,7 +49,7 @@ class _Likeness:
     def between(self, firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
         """Return the distance of each pair; NaN if they share no view."""
         parts = (np.square(points[firsts] - points[seconds]).sum(axis=1) for points in self._views)
-        return _mean_root(parts, firsts.shape)
+        return _combine(parts, firsts.shape)
 
     def near_duplicates(self) -> Iterator[np.ndarray]:
         """Yield blocks of pairs of rows."""
@@ -60,7 +61,7 @@ class _Likeness:
                 2 * (half[rows, None] + half[:end] - points[rows] @ points[:end].T)
                 for points, half in zip(self._views, halves, strict=True)
             )
-            near = (_mean_root(parts, (len(rows), end)) < _NEAR) & (np.arange(end) < rows[:, None])
+            near = (_combine(parts, (len(rows), end)) < _NEAR) & (np.arange(end) < rows[:, None])
             yield np.argwhere(near)[:, ::-1] + [0, rows[0]]
 
 
@@ -186,10 +187,12 @@ def _draw_alike(keys: np.ndarray, rows: np.ndarray, random: np.random.Generator)
     return order[random.integers(low, high)]
 
 
-def _mean_root(parts: Iterator[np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
-    total, count = np.zeros((2, *shape), np.float32)
+def _combine(parts: Iterator[np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
+    """Return one distance from each view's squared one. Two silent tracks alone make no likeness."""
+    total, count, largest = np.zeros((3, *shape), np.float32)
     for part in parts:
-        known = ~np.isnan(part)
-        np.add(total, np.sqrt(np.abs(part)), out=total, where=known)
+        distances, known = np.sqrt(np.abs(part)), ~np.isnan(part)
+        np.add(total, distances, out=total, where=known)
+        np.fmax(largest, distances, out=largest)
         count += known
-    return total / np.where(count, count, np.nan)
+    return np.maximum(total / np.where(count, count, np.nan), _FURTHEST_VIEW * largest)

@@ -188,7 +188,7 @@ def _draw_alike(keys: np.ndarray, rows: np.ndarray, random: np.random.Generator)
 
 
 def _combine(parts: Iterator[np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
-    """Return one distance from each view's squared one. Two silent tracks alone make no likeness."""
+    """Return one distance from each view's squared one. Two silent tracks make no likeness."""
     total, count, largest = np.zeros((3, *shape), np.float32)
     for part in parts:
         distances, known = np.sqrt(np.abs(part)), ~np.isnan(part)

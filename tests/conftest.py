@@ -2,6 +2,8 @@ import os
 from pathlib import Path
 
 import pytest
+import scipy.linalg  # noqa: F401 - only a library that is loaded can be limited
+from threadpoolctl import threadpool_limits
 
 from medsys import registry
 
@@ -21,6 +23,13 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MEDSYS_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("MEDSYS_STATE", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_thread():
+    """The tests already run on every core, where idle BLAS threads would spin."""
+    with threadpool_limits(1):
         yield
 
 

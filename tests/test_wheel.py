@@ -31,6 +31,7 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path):
         return subprocess.check_output(command, cwd=tmp_path, env=environment, encoding="utf-8")
 
     assert str(site) in run("-c", "import medsys_plugins; print(medsys_plugins.__file__)")
-    assert "Next, try" in run("-m", "medsys", "demo")
+    printed = run("-m", "medsys", "demo")
+    assert "Located in" in printed and "nowhere" not in printed and "Next, try" in printed
     assert (tmp_path / "medsys-demo" / "report.html").exists()
     assert not (tmp_path / "none").exists()

@@ -29,7 +29,7 @@ def index(
     from medsys.data.outputs import check_outputs
     from medsys.retrieval import indexing
 
-    check_outputs([output], [model, *media])
+    check_outputs([output], [model, *media], "index")
     done = indexing.index(
         media, output, model=model, config=config, settings=settings or (), prune=prune, **run
     )
@@ -61,7 +61,7 @@ def search(
     from medsys.data.outputs import check_outputs
     from medsys.retrieval import querying
 
-    check_outputs([output], [index, *map(Path, [*like, *(unlike or ())])])
+    check_outputs([output], [index, *map(Path, [*like, *(unlike or ())])], "text")
     hits = querying.search(index, like, unlike=unlike or (), top=top, **run)
     hits.write_csv(output)
     o.finish(hits.problems)

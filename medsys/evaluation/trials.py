@@ -131,7 +131,8 @@ def measure_detectors(run: Run, fitted: Sequence[FittedTrial]) -> dict[str, Summ
 def method_names(compare: str | Sequence[str]) -> tuple[list[str], list[str]]:
     """Return the fusions and the kernel combiners that `compare` names."""
     fusions, combiners = (registry.current().names(kind) for kind in ("fusion", "combiner"))
-    names = [name.strip() for name in (compare.split(",") if isinstance(compare, str) else compare)]
+    listed = compare if isinstance(compare, str) else ",".join(compare)
+    names = [name.strip() for name in listed.split(",") if name.strip()]
     for name in names:
         if name not in ("all", *fusions, *combiners):
             raise unknown_name("fusion or combiner", name, ("all", *fusions, *combiners))

@@ -33,7 +33,7 @@ def override_thresholds(
     elif isinstance(settings, str) or not isinstance(settings, Sequence):
         settings = [str(settings)]
     thresholds = np.array(thresholds, float)
-    for setting in sorted(settings, key=lambda text: "=" in text):  # a named event has the last say
+    for setting in sorted(map(str, settings), key=lambda text: "=" in text):  # named ones win
         event, named, text = setting.rpartition("=")
         try:
             value = float(text)

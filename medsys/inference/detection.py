@@ -15,6 +15,7 @@ from medsys.execution.run import Problem, Run, RunOptions
 from medsys.extraction.sources import MediaPaths, open_media
 from medsys.extraction.vectors import WHOLE
 from medsys.fusing.thresholds import override_thresholds
+from medsys.inference.features import lookup_files
 from medsys.inference.prediction import predict
 from medsys.model.files import as_model
 from medsys.model.model import Model, weighted_detectors
@@ -37,6 +38,8 @@ class Detections:
     rows: list[Detection]
     problems: list[Problem]
     """The files that were skipped or partly read."""
+    inputs: Sequence[Path] = ()
+    """The files that vectors were looked up in."""
 
     def __iter__(self) -> Iterator[Detection]:
         return iter(self.rows)
@@ -45,7 +48,7 @@ class Detections:
         return len(self.rows)
 
     def write_csv(self, path: str | Path | None = None) -> None:
-        write_table(path, Detection._fields, self.rows)
+        write_table(path, Detection._fields, self.rows, self.inputs)
 
 
 def detect(
@@ -58,7 +61,12 @@ def detect(
 ) -> Detections:
     """Return a row per file and event; with `top`, only each event's best files, best first.
 
-    `thresholds` replace the model's own: one probability, or some by event.
+    Args:
+        model: A model, or its file.
+        media: Files, and folders to search.
+        top: How many files to keep for each event.
+        thresholds: Replace the model's own: one probability, or some by event.
+        **options: Those of any long run, such as `jobs` and `cache`.
     """
     model = as_model(model)
     check_top(top)
@@ -94,4 +102,4 @@ def detect(
         )
         for pair in pairs
     ]
-    return Detections(rows, run.problems)
+    return Detections(rows, run.problems, lookup_files(model.views(model.detectors)))

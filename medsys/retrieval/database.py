@@ -2,7 +2,6 @@
 
 import base64
 import json
-import os
 import sqlite3
 import threading
 import zlib
@@ -15,6 +14,7 @@ import numpy as np
 
 from medsys.errors import MedsysError, UsageError
 from medsys.storage import archive, state
+from medsys.storage.files import as_path
 
 FORMAT_VERSION = 1
 LATEST_S = 10**8
@@ -47,7 +47,7 @@ class Database:
 
     def __init__(self, path: str | Path, *, first_state: Callable[[], dict] | None = None) -> None:
         """Open an index; with `first_state`, make one if the file is absent or empty."""
-        self.path = Path(os.path.expanduser(path))  # noqa: PTH111 - it never raises
+        self.path = as_path(path)
         self._lock = threading.RLock()
         if first_state is not None:
             self.path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,7 +1,6 @@
 """Adds files to an index. Each is saved whole or not at all, so a stopped run resumes."""
 
 import logging
-import os
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -78,8 +77,7 @@ def index(
         return layout or Layout.of(choose_views(None, None, ()))
 
     with Run(**options) as run:
-        named = [media] if isinstance(media, str | Path) else media
-        sources = open_media(run, map(os.path.expanduser, named))
+        sources = open_media(run, media)
         with Store(output, new_layout) as store, threadpool_limits(1):
             if layout and _keys(layout) != _keys(store.layout):
                 raise UsageError(

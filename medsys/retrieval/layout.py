@@ -34,7 +34,10 @@ class Layout:
         """Keep the distinct views that read the media, and share a window's room among them."""
         names = {view.key: name for name, view in views.items() if view.decodes}
         if not names:
-            raise MedsysError("an index needs a feature that reads the media, not precomputed ones")
+            raise MedsysError(
+                "an index needs a detector of clips whose feature reads the media; precomputed "
+                "features and frame detectors give it no windows"
+            )
         kept = {name: view for name, view in views.items() if name in names.values()}
         return cls(kept, min(_WIDEST, max(1, _VALUES_PER_WINDOW // len(kept))))
 

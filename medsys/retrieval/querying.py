@@ -13,7 +13,7 @@ import numpy as np
 from medsys.contracts.tracks import WHOLE, Interval
 from medsys.data.cells import parse_seconds
 from medsys.data.tables import write_table
-from medsys.errors import MedsysError, UsageError, check_top
+from medsys.errors import MedsysError, UsageError, check_whole
 from medsys.execution.run import Problem, Run, RunOptions
 from medsys.extraction.sources import identify
 from medsys.extraction.vectors import extract
@@ -23,6 +23,7 @@ from medsys.retrieval.layout import Layout
 from medsys.retrieval.matching import Placed
 from medsys.retrieval.ranking import Example, rank
 from medsys.retrieval.store import Store
+from medsys.storage.files import as_path
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +79,7 @@ def search(
         **options: Those of any long run, such as `jobs` and `cache`.
     """
     wanted, unwanted = _parse_all(like), _parse_all(unlike)
-    check_top(top or 0)
+    check_whole("top", top, 1)
     if not wanted:
         raise UsageError("a search needs an example of what to find")
     with Store(index) as store, Run(**options) as run:
@@ -122,7 +123,7 @@ def describe(run: Run, layout: Layout, examples: Sequence[tuple[Path, Interval]]
 
 def parse_example(example: str | Path) -> tuple[Path, Interval]:
     """Read FILE or FILE@START-END. A file that exists under the whole name is taken whole."""
-    example = os.path.expanduser(example)  # noqa: PTH111 - it never raises
+    example = str(as_path(example))
     if os.path.lexists(example) or not (match := _STRETCH.fullmatch(example)):
         return Path(example), WHOLE
     try:

@@ -14,6 +14,7 @@ from medsys.data.name_families import Families, name_families
 from medsys.execution.run import Run
 from medsys.extraction.distances import Embedding
 from medsys.extraction.vectors import Vectors
+from medsys.extraction.views import View
 from medsys.training.corpus import Corpus
 from medsys.training.encoding import encode
 
@@ -106,11 +107,20 @@ def join_related(corpus: Corpus, vectors: Vectors, *, announce: bool = True) -> 
 
 
 def with_related_joined(run: Run, corpus: Corpus, config: Config) -> Corpus:
-    """Return a corpus with the groups that training on all of it would find."""
+    """Return a corpus with its related items joined, before any encoder has been fitted."""
     if len(_ungrouped(corpus)) < 2:
         return corpus
-    encoded = encode(run, corpus, [(config.views, np.arange(len(corpus)))])
-    return join_related(corpus, encoded.vectors)
+    views = {name: View.of(one, run.seed) for name, one in config.views.items()}
+    # The vectors of these stay in the cache, for the folds.
+    chosen = {
+        name: config.views[name]
+        for name, view in views.items()
+        if not view.learns and any(map(view.fits, corpus.sources))
+    }
+    chosen = chosen or {
+        name: replace(one, encoder={"name": "pool"}) for name, one in config.views.items()
+    }
+    return join_related(corpus, encode(run, corpus, [(chosen, np.arange(len(corpus)))]).vectors)
 
 
 def warn_of_near_duplicates(corpus: Corpus, vectors: Vectors, sides: np.ndarray) -> None:

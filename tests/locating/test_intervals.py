@@ -144,13 +144,13 @@ def test_whole_files_mix_with_intervals(tmp_path):
         train(tmp_path, rows[-1:])
 
 
-@pytest.mark.parametrize("background_s", [5, 30], ids=["short background", "equal lengths"])
+@pytest.mark.parametrize("background_s", [4, 12], ids=["short background", "equal lengths"])
 def test_long_files_with_a_tag_teach_where_the_event_is(tmp_path, background_s):
     for seed in range(8):
-        event = ("low", 2 + 3 * seed, 4 + 3 * seed)
-        write_sound(tmp_path / "data" / "low" / f"{seed}.wav", 30, [event], seed)
+        event = ("low", 1 + seed, 3 + seed)
+        write_sound(tmp_path / "data" / "low" / f"{seed}.wav", 12, [event], seed)
         write_sound(tmp_path / "data" / "background" / f"{seed}.wav", background_s, seed=10 + seed)
-    model = medsys.train(tmp_path / "data", BOTH, jobs=1)
+    model = medsys.train(tmp_path / "data", BOTH if background_s == 12 else TINY, jobs=1)
     assert "segments" not in model.quality  # no truth has times
     events = [("low", 10, 12), ("low", 40, 42)]
     new = write_sound(tmp_path / "new.wav", 60, events, seed=20)
@@ -159,7 +159,7 @@ def test_long_files_with_a_tag_teach_where_the_event_is(tmp_path, background_s):
 
 def test_a_files_length_is_no_evidence(tmp_path):
     for seed in range(8):
-        write_sound(tmp_path / "low" / f"{seed}.wav", 30, seed=seed)
-        write_sound(tmp_path / "background" / f"{seed}.wav", 5, seed=10 + seed)
+        write_sound(tmp_path / "low" / f"{seed}.wav", 9, seed=seed)
+        write_sound(tmp_path / "background" / f"{seed}.wav", 3, seed=10 + seed)
     with pytest.raises(MedsysError, match="would not beat a constant"):
-        medsys.train(tmp_path, BOTH, jobs=1)
+        medsys.train(tmp_path, TINY, jobs=1)

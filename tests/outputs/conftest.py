@@ -2,7 +2,7 @@ import os
 import shutil
 
 import pytest
-from locating.footage import TINY, annotated, regular, write_manifest, write_sound
+from locating.footage import TINY, WINDOWS, annotated, regular, write_manifest, write_sound
 
 import medsys
 
@@ -15,7 +15,7 @@ def originals(tmp_path_factory):
     write_sound(folder / "rec" / "dawn.wav", 20, [("low", 4, 6)], seed=1)
     write_sound(folder / "rec" / "dusk.wav", 20, seed=2)
     shutil.copy(folder / "rec" / "dusk.wav", folder / "odd.dat")
-    medsys.index(folder / "rec", folder / "a.index", config=TINY, jobs=1)
+    medsys.index(folder / "rec", folder / "a.index", config=WINDOWS, jobs=1)
     rows = [(f"f{n}", n % 2, n % 2 + n % 7 / 5, n % 5) for n in range(40)]
     write_manifest(folder / "scores.csv", rows, "id,label,first,second")
     medsys.train_fusion(folder / "scores.csv", "mean").save(folder / "f.fusion")

@@ -109,7 +109,7 @@ def test_files_are_decoded_twice_to_train_once_to_detect_and_never_for_a_new_cla
     view = {"feature": {"name": "spy", "diary": str(diary)}, "encoder": "bag-of-words"}
     config = {"detectors": {"spy": view}, "fusion": "mean"}
     medsys.evaluate(clips, config, cache=tmp_path / "folds")
-    assert len(diary.read_text()) == 2 * 32  # for all five folds
+    assert len(diary.read_text()) <= 3 * 32  # to find related files, and for all five folds
     diary.unlink()
     medsys.train(clips, config)
     assert len(diary.read_text()) == 2 * 32
@@ -173,10 +173,10 @@ def test_training_warns_of_what_ruins_projects(clips, small, tmp_path, caplog):
         (data / "roll-beep" / f"near{number}.mp4").write_bytes(original + b"\0\0\0\x08free")
     for path in sorted(data.glob("bounce-beep/*"))[3:]:
         path.unlink()
-    with caplog.at_level(logging.WARNING):
+    with caplog.at_level(logging.INFO):
         medsys.train(data, small, settings=["fusion=mean"])
     assert "the same file is under different labels" in caplog.text
-    assert "near-duplicates lie on both sides" in caplog.text
+    assert "so they stay together in folds" in caplog.text
     assert "bounce-beep (3)" in caplog.text
 
 

@@ -52,6 +52,10 @@ def inputs(kind, name, folder):
             points = np.random.default_rng(0).random((20, 3))
             np.save(folder / "distances.npy", cdist(points, points))
             return {"file": str(folder / "distances.npy")}, np.arange(20)[:, None]
+        case "frame-detector", _:
+            return {"channels": 16, "updates": 100}, None
+        case "fusion", "calibration-paper":
+            return {"bins": 10, "c": 1.0}, None
         case "kernel", "combined":
             return {"kernels": ["rbf", "linear"], "widths": [4, 8]}, None
     return {}, None

@@ -12,6 +12,7 @@ from medsys import registry
 from medsys.contracts.features import Lookup
 from medsys.contracts.importers import Annotation, Recording
 from medsys.contracts.kernels import Combiner
+from medsys.contracts.tracks import runs
 from medsys.errors import MedsysError, UsageError
 from medsys.testing import CHECKS, ContractError, check_plugin
 
@@ -77,7 +78,30 @@ class Importer(medsys.Importer):
         return [Annotation("line 1", (Recording("a.wav"),), "dog", (1, 2))]
 
 
+class Stepwise(medsys.FrameDetector):
+    def fit(self, X, y, lengths):
+        self.weights_ = np.linalg.lstsq(X, (y == 1).reshape(len(X), -1))[0]
+        return self
+
+    def decision_function(self, X):
+        return (X @ self.weights_).reshape(len(X), -1, 3)
+
+
+class Runs(medsys.Segmenter):
+    def fit(self, track, occurrences):
+        return self
+
+    def predict(self, track, event):
+        found = track.start_s + track.step_s * runs(self.active(track.scores[:, event]))
+        return np.column_stack([found, np.ones(len(found))])
+
+    def active(self, scores):
+        return scores > 0
+
+
 SOUND = {
+    "frame-detector": Stepwise,
+    "segmenter": Runs,
     "feature": Feature,
     "lookup": Table,
     "encoder": Encoder,
@@ -106,6 +130,11 @@ def into_kept(self, rows, columns):
     return np.matmul(rows, columns.T, out=KEPT[: len(rows), : len(columns)])
 
 
+def fit_on_raw_labels(self, X, y, lengths):
+    self.weights_ = np.linalg.lstsq(X, y.reshape(len(X), -1))[0]
+    return self
+
+
 def fit_on_all_events(self, X, truth):
     self.weights_ = np.where(truth.min() < 0, np.nan, np.eye(X.shape[-1], 3))
 
@@ -123,6 +152,23 @@ ESTIMATOR_FAULTS = {
     "survives_saving": {"fit": setting("extra_", object(), Linear.fit)},
 }
 FAULTS = {
+    "frame-detector": {
+        "scores_the_events_steps_highest": {
+            "decision_function": lambda self, X: -Stepwise.decision_function(self, X)
+        },
+        "looks_no_further_than_its_context": {
+            "decision_function": lambda self, X: Stepwise.decision_function(self, X - X.mean())
+        },
+        "learns_nothing_from_unknown_labels": {"fit": fit_on_raw_labels},
+        "detector_repeats_and_saves": {"fit": setting("extra_", object(), Stepwise.fit)},
+    },
+    "segmenter": {
+        "finds_clear_events_at_their_times": {
+            "predict": lambda self, *given: Runs.predict(self, *given) + np.array([9, 9, 0])
+        },
+        "needs_neither_onsets_nor_evidence": {"active": lambda _, scores: ~(scores <= 0)},
+        "segmenter_saves": {"fit": setting("extra_", object(), Runs.fit)},
+    },
     "feature": {
         "gives_timed_descriptors": {
             "describe": lambda self, chunk: Feature.describe(

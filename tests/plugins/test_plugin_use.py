@@ -123,8 +123,9 @@ def test_a_plain_estimator_fuses_items_with_missing_scores(known, clips, tmp_pat
         [clips / "test", data / "roll-beep/photo.png"], jobs=1
     )
     assert len(found) == 10 and np.isfinite([row.score for row in found]).all()
-    sure = [row for row in found if row.probability > 0.5 and row.path.endswith(".mp4")]
-    assert [row.event in row.path for row in sure] == [True] * 4
+    pairs = zip(found.rows[::2], found.rows[1::2], strict=True)
+    best = [max(pair, key=lambda row: row.score) for pair in pairs]
+    assert [row.event in row.path for row in best if row.path.endswith(".mp4")] == [True] * 4
 
 
 @pytest.mark.parametrize(

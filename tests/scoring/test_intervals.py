@@ -112,7 +112,7 @@ def test_counts_that_are_too_high_and_too_low_do_not_cancel():
 @pytest.mark.parametrize("seed", range(8))
 def test_all_recordings_are_matched_as_each_would_be_alone(seed):
     rng = np.random.default_rng(seed)
-    detections, truth = tangled(rng, 80), sorted(tangled(rng, 40))
+    detections, truth = sorted(tangled(rng, 80)), sorted(tangled(rng, 40))
 
     def rows(segments, path):
         return np.array([(s.start, s.end, s.score) for s in segments if s.path == path], float)

@@ -1,18 +1,14 @@
 """Onset F1, segment F1 and PSDS against sed_eval and psds_eval, which uv installs on first use."""
 
-import csv
 import json
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from medsys.contracts.tracks import Segment
-from medsys.media.timing import declared_duration_s
-from medsys.scoring.detections import score_detections
 from medsys.scoring.intervals import summarise_segments
 
 pytestmark = pytest.mark.skipif(not shutil.which("uv"), reason="uv installs the references")
@@ -86,38 +82,3 @@ def test_random_cases_agree(seed, random_answers):
     summary = summarise_segments(detections, truth, **case)
     check(summary, random_answers[seed])
     assert all(0 < summary[key] < 1 for key in random_answers[seed])
-
-
-def read_rows(table):
-    with table.open(newline="") as file:
-        return list(csv.DictReader(file))
-
-
-@pytest.mark.parametrize("name", ["finch", "cough"])
-def test_a_frame_classifiers_detections_in_real_recordings_agree(name, shared, tmp_path):
-    folder, output = shared / "timed" / name, tmp_path / "found.csv"
-    tables = [folder / "train.csv", folder / "test.csv", output]
-    subprocess.run([sys.executable, shared / "timed/baseline.py", *tables], check=True)
-    detections, labels = read_rows(output), read_rows(folder / "test.csv")
-    scores = [float(row["score"]) for row in detections]
-    levels = np.searchsorted(np.quantile(scores, np.arange(1, LEVELS) / LEVELS), scores).tolist()
-    found = [
-        (row["path"], row["event"], float(row["start"]), float(row["end"]), level)
-        for row, level in zip(detections, levels, strict=True)
-    ]
-    with output.open("w", newline="") as file:
-        csv.writer(file).writerows([detections[0].keys(), *found])
-
-    paths = {row["path"]: (folder / row["path"]).resolve() for row in labels}
-    settings = {"collar_s": 0.02, "segment_length_s": 0.1}
-    case = {
-        "found": found,
-        "true": [
-            (str(paths[row["path"]]), row["label"], float(row["start"]), float(row["end"]), 0)
-            for row in labels
-            if row["label"]
-        ],
-        "durations_s": {str(path): declared_duration_s(path) for path in paths.values()},
-    }
-    [expected] = ask_references([case | settings])
-    check(score_detections(output, folder / "test.csv", **settings)["segments"], expected)

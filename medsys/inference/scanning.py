@@ -161,7 +161,7 @@ def _scan_file(
     rows = []
     for event, found in enumerate(compete(segmenter.finish(), locator.exclusive)):
         found[:, :2] = found[:, :2].clip(0, tracks.duration_s)
-        found[:, 2] = locator.calibration.log_odds(event, found[:, 2])
+        found[:, 2] = locator.calibration.log_odds(event, found)
         kept = found[(found[:, 2] >= logit(LEAST_PROBABILITY)) & (found[:, 0] < found[:, 1])]
         rows.append(np.column_stack([np.full(len(kept), event), kept]))
     return {

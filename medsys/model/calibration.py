@@ -18,15 +18,22 @@ TAIL_LOG_ODDS = 30.0
 """Past the last knot that was measured, false alarms fall as the odds rise, for so far."""
 
 # Spreads of the priors that hold the calibration near the identity.
-_SLOPE_SPREAD, _SHARED_SPREAD, _EVENT_SPREAD = 0.3, 1.5, 0.5
+_SLOPE_SPREAD, _BOUT_SPREAD, _SHARED_SPREAD, _EVENT_SPREAD = 0.3, 0.7, 1.5, 0.5
 _LEAST_SLOPE = 0.1
+_BOUT_LENGTHS = 10  # to either side
 
 
 @dataclass(frozen=True, eq=False)
 class SegmentCalibration:
-    """Arrays have a row per event."""
+    """Weighs a segment's score, and the segments around it: many events come in bouts.
+
+    Arrays have a row per event.
+    """
 
     slope: float
+    bout_weight: float
+    lengths_s: np.ndarray
+    """The event's usual length."""
     intercepts: np.ndarray
     thresholds: np.ndarray
     """The probability from which a segment is reported."""
@@ -37,29 +44,37 @@ class SegmentCalibration:
     @classmethod
     def fit(
         cls,
-        scores: Sequence[np.ndarray],
+        evidence: Sequence[np.ndarray],
         hits: Sequence[np.ndarray],
+        lengths_s: np.ndarray,
         positives: np.ndarray,
         hours: np.ndarray,
     ) -> Self:
         """Learn from each event's out-of-fold segments.
 
         Args:
-            scores: The segmenter's scores.
+            evidence: What `segment_evidence` gives for them.
             hits: Which of those segments match an occurrence.
+            lengths_s: The usual length of an occurrence.
             positives: How many occurrences there are.
             hours: How much footage was searched.
         """
-        slope, intercepts = _fit_logistic(scores, hits)
+        weights, intercepts = _fit_logistic(evidence, hits)
         rows = []
-        for event, (raw, is_hit) in enumerate(zip(scores, hits, strict=True)):
-            log_odds = slope * raw + intercepts[event]
+        for event, (known, is_hit) in enumerate(zip(evidence, hits, strict=True)):
+            log_odds = known @ weights + intercepts[event]
             rates = _false_alarm_curve(log_odds, is_hit, hours[event])
             rows.append((_best_threshold(log_odds, positives[event]), *rates))
-        return cls(slope, intercepts, *map(np.array, zip(*rows, strict=True)))
+        slope, bout_weight = weights.tolist()
+        by_event = map(np.array, zip(*rows, strict=True))
+        return cls(slope, bout_weight, lengths_s, intercepts, *by_event)
 
-    def log_odds(self, event: int, scores: np.ndarray) -> np.ndarray:
-        return self.slope * scores + self.intercepts[event]
+    def log_odds(
+        self, event: int, segments: np.ndarray, recordings: np.ndarray | int = 0
+    ) -> np.ndarray:
+        """Return those of one event's segments, given as to `segment_evidence`."""
+        evidence = segment_evidence(segments, self.lengths_s[event], recordings)
+        return evidence @ [self.slope, self.bout_weight] + self.intercepts[event]
 
     def thresholds_for_rate(self, per_hour: float) -> np.ndarray:
         """Return the thresholds that share so many false alarms equally between the events."""
@@ -68,26 +83,46 @@ class SegmentCalibration:
         return expit([np.interp(-wanted, -log_rates, knots) for log_rates, knots in curves])
 
 
+def segment_evidence(
+    segments: np.ndarray, length_s: float, recordings: np.ndarray | int = 0
+) -> np.ndarray:
+    """Return each segment's score, and the log of one plus the occurrences expected around it.
+
+    Args:
+        segments: One event's starts, ends and rough log odds.
+        length_s: The event's usual length.
+        recordings: Their numbers, rising with time, where several are laid end to end.
+    """
+    reach_s = _BOUT_LENGTHS * length_s
+    middles_s = segments[:, :2].mean(axis=1) + 2 * reach_s * recordings
+    order, chances = np.argsort(middles_s), expit(segments[:, 2])
+    totals = np.r_[0, np.cumsum(chances[order])]
+    # Times lie on a grid, so without the margin rounding would decide at the very reach.
+    first, end = np.searchsorted(middles_s[order], middles_s + reach_s * np.c_[[-1.001, 1.001]])
+    around = np.maximum(totals[end] - totals[first] - chances, 0)
+    return np.column_stack([segments[:, 2], np.log1p(around)])
+
+
 def _fit_logistic(
-    scores: Sequence[np.ndarray], hits: Sequence[np.ndarray]
-) -> tuple[float, np.ndarray]:
-    """Return one slope, and intercepts that differ only as far as the events' segments justify."""
+    evidence: Sequence[np.ndarray], hits: Sequence[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return shared weights, and intercepts that differ only as far as the segments justify."""
     from scipy.optimize import minimize
 
-    x, y, count = np.concatenate(scores), np.concatenate(hits), len(scores)
-    events = np.repeat(np.arange(count), list(map(len, scores)))
-    identity = np.r_[1.0, np.zeros(count + 1)]
-    precisions = np.r_[_SLOPE_SPREAD, _SHARED_SPREAD, np.full(count, _EVENT_SPREAD)] ** -2.0
+    x, y, count = np.vstack(evidence), np.concatenate(hits), len(evidence)
+    events = np.repeat(np.arange(count), list(map(len, evidence)))
+    identity = np.r_[1.0, np.zeros(count + 2)]
+    spreads = np.r_[_SLOPE_SPREAD, _BOUT_SPREAD, _SHARED_SPREAD, np.full(count, _EVENT_SPREAD)]
 
     def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        log_odds = weights[0] * x + weights[1] + weights[2:][events]
-        errors, pull = expit(log_odds) - y, precisions * (weights - identity)
+        log_odds = x @ weights[:2] + weights[2] + weights[3:][events]
+        errors, pull = expit(log_odds) - y, (weights - identity) / spreads**2
         loss = np.logaddexp(0, log_odds).sum() - log_odds @ y + pull @ (weights - identity) / 2
         return loss, pull + np.r_[errors @ x, errors.sum(), np.bincount(events, errors, count)]
 
-    bounds = [(_LEAST_SLOPE, None)] + [(None, None)] * (count + 1)
+    bounds = [(_LEAST_SLOPE, None), (0, None)] + [(None, None)] * (count + 1)
     weights = minimize(loss_and_gradient, identity, jac=True, bounds=bounds).x
-    return float(weights[0]), weights[1] + weights[2:]
+    return weights[:2], weights[2] + weights[3:]
 
 
 def _best_threshold(log_odds: np.ndarray, positives: int) -> float:

@@ -67,7 +67,13 @@ def locator_for_clips(fuser: Fuser, clips: ClipStatistics, segmenter: Segmenter)
         TrackFusion([fuser], shifts.T),
         segmenter,
         SegmentCalibration(
-            1.0, np.zeros(events), clips.thresholds, clips.knots + shifts, log_rates
+            slope=1.0,
+            bout_weight=0.0,
+            lengths_s=clips.lengths_s[:, 1],
+            intercepts=np.zeros(events),
+            thresholds=clips.thresholds,
+            knots=clips.knots + shifts,
+            log_rates=log_rates,
         ),
         exclusive=np.zeros((events, events), bool),
     )

@@ -16,6 +16,10 @@ from medsys.model.novelty import Novelty
 
 State = dict[str, Any]
 
+_CALIBRATION = (
+    "slope", "bout_weight", "lengths_s", "intercepts", "thresholds", "knots", "log_rates",
+)  # fmt: skip
+
 
 def model_state(model: Model) -> State:
     return {
@@ -84,11 +88,7 @@ def locator_state(locator: Locator) -> State:
         "fusers": [fuser.to_state() for fuser in locator.fusion.fusers],
         "shifts": locator.fusion.shifts,
         "segmenter": locator.segmenter,
-        "slope": calibration.slope,
-        "intercepts": calibration.intercepts,
-        "thresholds": calibration.thresholds,
-        "knots": calibration.knots,
-        "log_rates": calibration.log_rates,
+        **{key: getattr(calibration, key) for key in _CALIBRATION},
         "exclusive": locator.exclusive,
     }
 
@@ -100,9 +100,7 @@ def _locator_from(state: State) -> Locator:
         windows and EventWindows(windows["step_s"], tuple(windows["lengths"])),
         TrackFusion(list(map(Fuser.from_state, state["fusers"])), state["shifts"]),
         state["segmenter"],
-        SegmentCalibration(
-            *(state[key] for key in ("slope", "intercepts", "thresholds", "knots", "log_rates"))
-        ),
+        SegmentCalibration(*(state[key] for key in _CALIBRATION)),
         state["exclusive"],
     )
 
@@ -149,7 +147,12 @@ def _novelty_from(state: State, detectors: dict[str, Any]) -> Novelty:
 def _fits_together(model: Model) -> bool:
     locator, calibration, events = model.locator, model.locator.calibration, len(model.events)
     fusers = [model.fuser, *locator.fusion.fusers]
-    by_event = [calibration.intercepts, calibration.thresholds, calibration.knots]
+    by_event = [
+        calibration.lengths_s,
+        calibration.intercepts,
+        calibration.thresholds,
+        calibration.knots,
+    ]
     by_event += [locator.exclusive, locator.exclusive.T, locator.fusion.shifts.T]
     by_event += [model.novelty.centres] if model.novelty else []
     by_event += [model.band.lowest_hz] if model.band else []

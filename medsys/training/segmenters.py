@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import permutations
+from operator import getitem
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from medsys.contracts.segmenters import Segmenter
 from medsys.contracts.tracks import ScoreTrack
 from medsys.execution.run import Run
 from medsys.inference.segmenting import compete
-from medsys.model.calibration import SegmentCalibration
+from medsys.model.calibration import SegmentCalibration, segment_evidence
 from medsys.registry import Spec, create_seeded
 from medsys.scoring.intervals import HIT_OVERLAP
 from medsys.scoring.matching import match, overlapping
@@ -45,7 +46,7 @@ def fit_segmenter(
         specs: The segmenters to try.
         track: Of all recordings, with NaN where the truth is unknown.
         occurrences: Each event's true intervals on the track.
-        folds: The fold of each step.
+        folds: The fold of each step; -1 between recordings.
         ignored: (steps, events) that may hold an unlabelled event. They are not learned from.
     """
     exclusive, events = never_overlapping(occurrences), range(len(occurrences))
@@ -72,21 +73,27 @@ def fit_segmenter(
         by_fold = [next(results)[1] for _ in numbers]
         held_out.append(compete(list(map(np.vstack, zip(*by_fold, strict=True))), exclusive))
     counted = [
-        [found[~ignored[steps_of(found), event]] for event, found in enumerate(segments)]
+        [~ignored[steps_of(found), event] for event, found in enumerate(segments)]
         for segments in held_out
     ]
-    best = int(np.argmax([mean_average_precision(found, occurrences) for found in counted]))
+    judged = [list(map(getitem, *pair)) for pair in zip(held_out, counted, strict=True)]
+    best = int(np.argmax([mean_average_precision(found, occurrences) for found in judged]))
     [(segmenter, _)] = run.compute("Fitting the segmenter", [partial(fit, specs[best], None)])
 
+    segments, numbers_by_step = held_out[best], np.cumsum(folds < 0)
+    recordings = [numbers_by_step[steps_of(found)] for found in segments]
+    lengths_s = np.array([np.median(np.diff(one)) for one in occurrences])
+    evidence = map(segment_evidence, segments, lengths_s, recordings)
     calibration = SegmentCalibration.fit(
-        [found[:, 2] for found in counted[best]],
-        [match(*pair, HIT_OVERLAP) for pair in zip(counted[best], occurrences, strict=True)],
+        list(map(getitem, evidence, counted[best])),
+        [match(*pair, HIT_OVERLAP) for pair in zip(judged[best], occurrences, strict=True)],
+        lengths_s,
         positives=np.array(list(map(len, occurrences))),
         hours=(~np.isnan(track.scores) & ~ignored).sum(axis=0) * track.step_s / 3600,
     )
-    for event, found in enumerate(held_out[best]):
-        found[:, 2] = calibration.log_odds(event, found[:, 2])
-    return SegmenterFit(segmenter, calibration, exclusive, held_out[best])
+    for event, found in enumerate(segments):
+        found[:, 2] = calibration.log_odds(event, found, recordings[event])
+    return SegmenterFit(segmenter, calibration, exclusive, segments)
 
 
 def never_overlapping(occurrences: Sequence[np.ndarray]) -> np.ndarray:

@@ -8,7 +8,7 @@ from scipy.special import expit, logsumexp
 
 from medsys.contracts.truth import SOMEWHERE, UNKNOWN
 from medsys.inference.segmenting import compete
-from medsys.model.calibration import SegmentCalibration
+from medsys.model.calibration import SegmentCalibration, segment_evidence
 from medsys_plugins.frame_detectors import network, tcn
 from medsys_plugins.segmenters.lattice import Lattice
 
@@ -68,7 +68,28 @@ def test_a_rate_of_false_alarms_holds_on_new_segments(per_hour):
     random = np.random.default_rng(0)
     scores = random.normal(-3, 3, (2, 5000))
     hits = random.random(scores.shape) < expit(0.7 * scores - 1)
-    calibration = SegmentCalibration.fit(scores[:1], hits[:1], hits[:1].sum(axis=1), [10])
+    seen, new = (np.c_[np.arange(5000)[:, None] * 50 + [0, 1], one] for one in scores)
+    calibration = SegmentCalibration.fit(
+        [segment_evidence(seen, 1)], hits[:1], np.ones(1), hits[:1].sum(axis=1), [10]
+    )
     assert [calibration.slope, *calibration.intercepts] == pytest.approx([0.7, -1], abs=0.1)
-    passed = expit(calibration.log_odds(0, scores[1])) >= calibration.thresholds_for_rate(per_hour)
+    passed = expit(calibration.log_odds(0, new)) >= calibration.thresholds_for_rate(per_hour)
     assert (passed & ~hits[1]).sum() / 10 == pytest.approx(per_hour, rel=0.3)
+
+
+def test_a_bout_is_counted_within_its_own_recording():
+    random = np.random.default_rng(0)
+    middles_s, scores = random.uniform(0, 100, 60), random.normal(0, 2, 60)
+    recordings = (middles_s // 30).astype(int)
+    near = (abs(middles_s[:, None] - middles_s) < 10.01) & (recordings[:, None] == recordings)
+    evidence = segment_evidence(np.c_[middles_s - 1, middles_s + 1, scores], 1, recordings)
+    np.testing.assert_allclose(np.expm1(evidence[:, 1]), (near - np.eye(60)) @ expit(scores))
+
+
+@pytest.mark.parametrize("in_bouts", [True, False])
+def test_neighbours_count_only_where_events_come_in_bouts(in_bouts):
+    random, starts_s = np.random.default_rng(0), np.arange(3000) * 2.0
+    hits = random.random(3000) < (0.6 * (starts_s % 200 < 40) if in_bouts else 0.12)
+    found = np.c_[starts_s, starts_s + 1, random.normal(4 * hits - 4, 2)]
+    fit = SegmentCalibration.fit([segment_evidence(found, 1)], [hits], [1], [hits.sum()], [1])
+    assert fit.bout_weight > 1.5 if in_bouts else fit.bout_weight < 0.4

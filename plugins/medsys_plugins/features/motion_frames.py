@@ -70,7 +70,6 @@ def _describe_shot(shot: Frames) -> tuple[np.ndarray, np.ndarray]:
         *(np.sqrt(_mean(change > least)) for least in _CHANGES),
         np.log(moving.area),
         *moving.place_and_shape(),
-        *moving.cells(),
         *_flow_statistics(moving, *velocities),
         _root(moving.total(texture)),
     ]
@@ -117,11 +116,6 @@ class _Region:
         xx, yy, xy = (self.total(product) / self.area for product in products)
         spreads = np.sqrt([xx, yy, xx + yy, np.hypot(xx - yy, 2 * xy)])
         return [*self.centre, np.hypot(*self.centre), *spreads]
-
-    def cells(self) -> np.ndarray:
-        """Return its share of each ninth of the picture."""
-        shares = [cv2.resize(one, (3, 3), interpolation=cv2.INTER_AREA) for one in self.weights]
-        return np.sqrt(np.reshape(shares, (-1, 9)).T)
 
 
 def _flow_statistics(moving: _Region, vx: np.ndarray, vy: np.ndarray) -> Iterator[np.ndarray]:

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the committed tree as a user would, and runs the demo and a training in each install.
-# Usage: scripts/check_install.sh [PYTHON_3_11 [PYTHON_3_13]]
+# Usage: scripts/check_install.sh [PYTHON_3_13 [PYTHON_3_14]]
 set -euo pipefail
 root="$(cd "$(dirname "$0")/.." && pwd)"
 work="$(mktemp -d)"
@@ -24,5 +24,5 @@ check() {
     "$place/bin/medsys" train --quiet "$place/demo/clips" -o "$place/default.medsys"
 }
 
-check "${1:-3.11}" pip "$work"/*.whl
-check "${2:-3.13}" uv "git+file://$root"
+check "${1:-3.13}" pip "$work"/*.whl
+check "${2:-3.14}" uv "git+file://$root"

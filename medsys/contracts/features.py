@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Generic, Literal, Self, TypeVar
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 
@@ -85,10 +85,7 @@ class Survey:
     step_s: float | None = None  # of the score tracks, if the feature serves a frame detector
 
 
-Chunk = TypeVar("Chunk", Frames, Sound)
-
-
-class Feature(ABC, Generic[Chunk]):
+class Feature[Chunk: (Frames, Sound)](ABC):
     """Describes a chunk from that chunk alone, with no statistic of the whole file."""
 
     version: ClassVar[int] = 1
@@ -114,7 +111,7 @@ class Feature(ABC, Generic[Chunk]):
         """Return the feature with any parameter that depends on the training files filled in."""
         return self
 
-    def prepare(self) -> None:
+    def prepare(self) -> None:  # noqa: B027 - most features need nothing
         """Fetch what `describe` will load, such as weights. Called before workers start."""
 
     def fingerprint(self) -> str:

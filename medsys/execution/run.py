@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any, Self, TypedDict, TypeVar, Unpack
+from typing import Any, Self, TypedDict, Unpack
 
 from threadpoolctl import threadpool_limits
 
@@ -21,8 +21,6 @@ from medsys.storage.cache import Cache
 
 log = logging.getLogger(__name__)
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 _BATCHES_AHEAD_PER_WORKER = 4
 _LEAST_BATCHES_PER_WORKER = 32
@@ -87,7 +85,7 @@ class Run:
             self._problems[problem] = None
             log.warning("%s", problem)
 
-    def map(
+    def map[Task, Result](
         self,
         activity: str,
         function: Callable[[Any, Task], Result],
@@ -124,7 +122,7 @@ class Run:
         retries = [self._workers.submit(job, [task]) for task in tasks]
         return [self._each_result(job, [None], retry.result())[0] for retry in retries]
 
-    def compute(
+    def compute[Result](
         self, activity: str, steps: Sequence[Callable[[], Result]], step_bytes: int = 0
     ) -> list[Result]:
         """Run numerical steps side by side in this process, which spares copying their data.

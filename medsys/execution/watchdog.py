@@ -7,9 +7,6 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 class Watchdog:
@@ -42,7 +39,7 @@ class Watchdog:
             if self._patience_s:
                 self._end_after(0)
 
-    def watch(self, steps: Iterator[T]) -> Iterator[T]:
+    def watch[T](self, steps: Iterator[T]) -> Iterator[T]:
         """Watch while each step is made, and not while the caller uses it."""
         while True:
             with self.watching():

@@ -109,7 +109,7 @@ def _prediction_interval(estimate: float, trials: Sequence[tuple[np.ndarray, ...
                 precisions.append(average_precision(scores[kept], hits[kept], int(true.sum())))
         return float(np.mean(precisions))
 
-    variance = (count - 1) * np.var([without(bundle) for bundle in range(count)])
+    variance = (count - 1) * float(np.var([without(bundle) for bundle in range(count)]))
     occurrences = sum(len(trial[3]) for trial in trials)
     share = (estimate * occurrences + 1) / (occurrences + 2)  # no error seen is not none to come
     variance = max(variance, share * (1 - share) / occurrences)

@@ -1,5 +1,5 @@
 # /// script
-# requires-python = ">=3.11,<3.15"
+# requires-python = ">=3.13,<3.15"
 # dependencies = [
 #     "sed-eval==0.2.1",
 #     "dcase-util==0.2.20",

@@ -2,11 +2,11 @@
 
 from abc import abstractmethod
 
-from medsys.contracts.features import Chunk, Feature
+from medsys.contracts.features import Feature, Frames, Sound
 from medsys_plugins.networks.store import Network
 
 
-class NetworkFeature(Feature[Chunk]):
+class NetworkFeature[Chunk: (Frames, Sound)](Feature[Chunk]):
     @property
     @abstractmethod
     def network(self) -> Network:

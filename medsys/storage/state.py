@@ -123,9 +123,11 @@ def _dump_estimator(estimator: object) -> np.ndarray:
 def _load_estimator(data: np.ndarray) -> object:
     import skops.io
 
+    from medsys.storage.old_estimators import is_outdated, load_outdated
     from medsys.storage.trees import check_trees
 
-    estimator = skops.io.loads(data.tobytes(), trusted=_TRUSTED_TYPES)
+    load = load_outdated if is_outdated(content := data.tobytes()) else skops.io.loads
+    estimator = load(content, _TRUSTED_TYPES)
     check_trees(estimator)
     return estimator
 

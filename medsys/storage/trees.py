@@ -11,14 +11,14 @@ from sklearn.tree._tree import TREE_LEAF, Tree
 
 def check_trees(estimator: object) -> None:
     """Raise ValueError if a tree anywhere in `estimator` would read outside itself or its input."""
-    for part in _parts(estimator):
+    for part in parts_of(estimator):
         if isinstance(part, Tree):
             _check_nodes(part)
         else:
             _check_widths(part)
 
 
-def _parts(root: object) -> Iterator[Any]:
+def parts_of(root: object) -> Iterator[Any]:
     """Yield, once each, all objects that can be reached from one that skops has built."""
     seen: dict[int, object] = {}  # keeping each object keeps its id from being used again
     waiting = [root]

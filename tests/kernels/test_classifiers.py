@@ -72,7 +72,7 @@ def test_closed_form_held_out_fits_match_refitting():
 @pytest.mark.parametrize(
     ("spec", "peer"),
     [
-        ({"name": "logistic", "C": 4}, LogisticRegression(C=4, tol=1e-9, max_iter=999)),
+        ({"name": "logistic", "C": 4}, LogisticRegression(alpha=1 / 4, tol=1e-9, max_iter=999)),
         ({"name": "svm", "C": 4}, LinearSVC(C=2, intercept_scaling=300, tol=1e-10, dual=False)),
         ({"name": "kernel-ridge", "penalty": 2}, Ridge(alpha=2)),
     ],

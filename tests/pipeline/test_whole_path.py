@@ -105,7 +105,8 @@ def test_files_are_decoded_twice_to_train_once_to_detect_and_never_for_a_new_cla
 ):
     (tmp_path / "spy.py").write_text(SPY)
     medsys.use_plugin(tmp_path / "spy.py")
-    diary = tmp_path / "diary"
+    diary, clips = tmp_path / "diary", shutil.copytree(clips, tmp_path / "clips")
+    (clips / "roll-beep").rename(clips / "background")  # or made-up blanks are described too
     view = {"feature": {"name": "spy", "diary": str(diary)}, "encoder": "bag-of-words"}
     config = {"detectors": {"spy": view}, "fusion": "mean"}
     medsys.evaluate(clips, config, cache=tmp_path / "folds")

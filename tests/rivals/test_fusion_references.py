@@ -50,7 +50,7 @@ def test_the_mean_is_of_z_scores_by_default():
 @pytest.mark.parametrize(
     ("name", "parameters", "reference"),
     [
-        ("logistic", {"penalty": 0.01}, LogisticRegression(C=100, tol=1e-10)),
+        ("logistic", {"penalty": 0.01}, LogisticRegression(alpha=0.01, tol=1e-10)),
         ("linear-svm", {"cost": 1.0}, SVC(kernel="linear", C=1, tol=1e-8)),
         ("linear-svm", {"cost": 1000.0}, SVC(kernel="linear", C=1000, tol=1e-8)),
         ("mmse", {"ridge": 0}, LinearRegression(positive=True)),

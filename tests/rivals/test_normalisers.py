@@ -31,7 +31,7 @@ def test_the_simple_ones_match_their_references():
 def test_platt_is_logistic_regression_on_softened_labels():
     targets = np.where(Y, (Y.sum() + 1) / (Y.sum() + 2), 1 / (len(Y) - Y.sum() + 2))
     column = stats.zscore(X[:, 1:])
-    reference = LogisticRegression(C=1e12, tol=1e-10).fit(
+    reference = LogisticRegression(alpha=1e-12, tol=1e-10).fit(
         np.vstack([column, column]), np.repeat([1, 0], len(Y)), np.append(targets, 1 - targets)
     )
     assert_allclose(normalise("platt")[:, 1], reference.predict_proba(column)[:, 1], atol=1e-6)

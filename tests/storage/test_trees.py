@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from formats.stored import HERE
 from sklearn import ensemble
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.pipeline import make_pipeline
@@ -39,11 +40,11 @@ def reloaded(estimator, tmp_path):
 
 
 def rebuilt(tree, *, width=None, root=(), **changes):
-    cls, (n_features, *outputs), state = tree.__reduce__()
+    cls, (n_features, *outputs, categories), state = tree.__reduce__()
     nodes = state["nodes"].copy()
     for field, value in dict(root).items():
         nodes[field][0] = value
-    changed = cls(width or n_features, *outputs)
+    changed = cls(width or n_features, *outputs, np.resize(categories, width or n_features))
     changed.__setstate__(state | {"nodes": nodes} | changes)
     return changed
 
@@ -86,3 +87,11 @@ def test_an_ensemble_that_would_pass_narrow_input_to_its_trees_is_refused(tmp_pa
     estimator.n_features_in_ = 2
     with pytest.raises(MedsysError, match="more features than"):
         reloaded(estimator, tmp_path)
+
+
+def test_trees_stored_under_scikit_learn_1_9_keep_their_scores(tmp_path):
+    stored = archive.load(HERE / "format-1.trees", "thing")
+    assert set(stored) == set(HOLDERS)
+    for estimator, scores in stored.values():
+        np.testing.assert_allclose(estimator.predict_proba(X), scores, 1e-5)
+        np.testing.assert_allclose(reloaded(estimator, tmp_path).predict_proba(X), scores, 1e-5)

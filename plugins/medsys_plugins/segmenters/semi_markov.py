@@ -21,6 +21,9 @@ _PRIOR_PRECISION = 4.0
 _LEAST_ACTIVITY = -6.0  # mean log odds, below which a candidate is not worth weighing
 _LEAST_PROBABILITY = 1e-5
 _REACH = 4.0  # spreads of the log length, beyond which only a whole run is a candidate
+# These two bound the work where a track shows nothing clear.
+_LONGEST = 20  # usual lengths
+_ENDS_PER_START = 8
 _LEAST_SPREAD, _SPREAD_OF_ONE = 0.1, 0.3
 _DEGREES_OF_FREEDOM = 4  # the length prior's heavy tails let clear evidence overrule it
 _PEAK_DISTANCE = 0.05  # of the usual length
@@ -66,7 +69,7 @@ class SemiMarkovSegmenter(Segmenter):
         candidates, evidence = self._candidates(track, event)
         cores = _cores(candidates, self._usual_steps(track, event))
         probabilities, _ = Lattice(cores).marginals(evidence @ self.weights_)
-        likely = probabilities > _LEAST_PROBABILITY
+        likely = _likeliest(candidates[:, 0], probabilities)
         candidates, cores, evidence, probabilities = (
             one[likely] for one in (candidates, cores, evidence, probabilities)
         )
@@ -102,7 +105,7 @@ class SemiMarkovSegmenter(Segmenter):
         distance = max(1, round(_PEAK_DISTANCE * usual))
         starts = np.union1d(_peaks(onsets, distance), active[:, 0])
         ends = np.union1d(_peaks(offsets, distance), active[:, 1])
-        longest = usual * np.exp(_REACH * spread) + 2
+        longest = usual * min(np.exp(_REACH * spread), _LONGEST) + 2
         rows, columns = ranges(
             ends.searchsorted(starts, "right"), ends.searchsorted(starts + longest)
         )
@@ -160,6 +163,14 @@ def _peaks(scores: np.ndarray, distance: int) -> np.ndarray:
     scores = np.nan_to_num(scores, nan=-np.inf)
     rising = scores > np.r_[-np.inf, scores[:-1]]
     return np.flatnonzero(rising & (scores == maximum_filter1d(scores, 2 * distance + 1)))
+
+
+def _likeliest(starts: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """Return the rows of the few candidates from each start that hold most of its probability."""
+    rows = np.flatnonzero(probabilities > _LEAST_PROBABILITY)
+    rows = rows[np.lexsort((-probabilities[rows], starts[rows]))]
+    ranks = np.arange(len(rows)) - starts[rows].searchsorted(starts[rows])
+    return np.sort(rows[ranks < _ENDS_PER_START])
 
 
 def _cores(candidates: np.ndarray, usual: float) -> np.ndarray:

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from medsys.contracts.encoders import Encoder
-from medsys.contracts.features import Descriptors, Feature
+from medsys.contracts.features import Descriptors, Feature, SoundNeed
 from medsys.contracts.tracks import Interval
 from medsys.extraction.decoding import Reading, decode
+from medsys.extraction.pieces import InPieces
 from medsys.extraction.sources import Stretch
 from medsys.extraction.steps import RollingScorer, ScoredStretch, Steps, StepScorer, on_grid
 from medsys.extraction.stretch_cache import StretchCache
@@ -75,6 +76,9 @@ def reduce_stretch(plan: Plan, stretch: Stretch) -> Reduced:
         if not job.recall(cache):
             waiting[job.feature].append(job)
     features = {key: plan.features[key] for key in sorted(waiting)}
+    for key, feature in features.items():
+        if stretch.in_pieces and isinstance(feature.need, SoundNeed):
+            features[key] = InPieces(feature, stretch.intervals)
     for key, chunk, found in _descriptors(stretch, features, cache, readings):
         for job in waiting[key]:
             job.add(chunk, found)

@@ -42,6 +42,8 @@ class Source:
     run_up_s: float = math.inf  # how much is read in vain before a stretch
     stamp: str = ""  # the size and the time of the last change when it was hashed
     note: str = ""  # how its times were settled, if the file does not state them plainly
+    stands_for_clips: bool = False
+    """Whether each of its items is heard alone, as if it had been cut out."""
 
     def has_changed(self) -> bool:
         return self.stamp not in ("", _stamp(self.location))
@@ -80,6 +82,10 @@ class Stretch:
     """Those of the items in it, if it is read for items."""
     widened_to_hz: int = 0
     """The higher sample rate at which its sound should seem to be recorded, if any."""
+
+    @property
+    def in_pieces(self) -> bool:
+        return self.source.stands_for_clips and bool(self.intervals)
 
 
 def identify(run: Run, paths: Iterable[Path], *, opening: bool = True) -> dict[Path, Source]:

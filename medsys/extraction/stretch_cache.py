@@ -54,6 +54,8 @@ class StretchCache:
         where = (self._stretch.source.digest, self._stretch.start_s, self._stretch.end_s)
         if self._stretch.widened_to_hz:
             facts = (*facts, "widened", self._stretch.widened_to_hz)
+        if self._stretch.in_pieces and facts:
+            facts = (*facts, "in pieces")
         return cache_key(READER_VERSION, runtime.settings.device, where, feature, *facts)
 
     def _get(self, feature: str, facts: tuple) -> Arrays | None:

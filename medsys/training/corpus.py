@@ -20,6 +20,9 @@ from medsys.scoring.matching import ranges
 
 log = logging.getLogger(__name__)
 
+LONGEST_TRIMMED_S = 6.0
+"""An event whose files are usually no longer than this is taken to fill them."""
+
 LONG = 2.0
 """A file over this many times as long as the examples is a recording, and no clip of their kind."""
 
@@ -133,7 +136,11 @@ def cut_long_background(corpus: Corpus) -> Corpus:
     rows, pieces_s = tile(np.c_[starts_s, starts_s + lengths_s[long]], usual_s or _SHORTEST_PIECE_S)
     kept = np.unique(np.linspace(0, len(rows) - 1, _MOST_PIECES).astype(int))
     rows = np.flatnonzero(long)[rows[kept]]
-    corpus = corpus.select(~long) + corpus.parts(rows, pieces_s[kept], corpus.truth[rows])
+    pieces = corpus.parts(rows, pieces_s[kept], corpus.truth[rows])
+    if usual_s <= LONGEST_TRIMMED_S:
+        alone = {source: replace(source, stands_for_clips=True) for source in set(pieces.sources)}
+        pieces = replace(pieces, sources=[alone[source] for source in pieces.sources])
+    corpus = corpus.select(~long) + pieces
     contents = [source.digest for source in corpus.sources]
     return replace(corpus, groups=independent_groups(corpus.dataset, contents))
 

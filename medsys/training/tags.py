@@ -15,14 +15,11 @@ from medsys.data.grouping import N_FOLDS
 from medsys.execution.run import Run
 from medsys.extraction.steps import round_step_s
 from medsys.scoring.metrics import Summary, placements, summarise
-from medsys.training.corpus import LONG, Corpus
+from medsys.training.corpus import LONG, LONGEST_TRIMMED_S, Corpus
 from medsys.training.frames import fit_frame_detectors, learns_from_tags
 from medsys.training.items import bundles_of_equal_length
 from medsys.training.quality import beats_chance
 from medsys.training.recordings import read_recordings
-
-LONGEST_TRIMMED_S = 6.0
-"""An event whose files are usually no longer than this is taken to fill them."""
 
 _STEPS_IN_A_SECOND_OF_FILE = 60  # a longer file gets more steps, and longer ones, by equal factors
 _SMOOTHING_STEPS = 3

@@ -36,6 +36,18 @@ def test_background_teaches_the_same_cut_or_not(model, recordings, tmp_path):
     assert len(uncut.detectors["log-mel"].fitted.vectors_) == 12 + 40
 
 
+def test_a_brief_piece_is_heard_as_if_it_had_been_cut_out(tmp_path):
+    samples = np.concatenate([background(seed) for seed in range(500, 503)])
+    write(tmp_path / "train" / "background" / "long.wav", samples)
+    for seed in range(6):
+        write(tmp_path / "train" / "beep" / f"{seed}.wav", sound("beep", seed)[: RATE_HZ * 3 // 10])
+    paths = [write(tmp_path / f"{n}.wav", part) for n, part in enumerate(np.split(samples, 10))]
+    model = medsys.train(tmp_path / "train", LOG_MEL)
+    cut = medsys.features(paths, model=model).views["log-mel"]
+    learned = model.detectors["log-mel"].fitted.vectors_[-10:]
+    np.testing.assert_allclose(learned, cut, atol=0.01 * np.abs(cut).max())
+
+
 def test_a_long_file_is_detected_when_it_has_a_detected_segment(model, tmp_path):
     samples = hiss(0, 120)
     write(tmp_path / "quiet.wav", samples)

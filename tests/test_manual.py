@@ -61,11 +61,9 @@ def prepared(tmp_path_factory):
     intervals = [(at, at + 1, label) for at, label in enumerate(night) if label != "background"]
     for name in ("night.wav", "recordings/a.wav", "recordings/b.wav"):
         write_sound(folder / name, night, random)
-    write_table(
-        folder / "night.csv",
-        ["path", "start", "end", "label"],
-        [("night.wav", *i) for i in intervals],
-    )
+    for name, path in {"night.csv": "night.wav", "times.csv": "recordings/a.wav"}.items():
+        rows = [(path, *interval) for interval in intervals]
+        write_table(folder / name, ["path", "start", "end", "label"], rows)
     shutil.copytree(folder / "new-clips", folder / "footage")
     write_sound(folder / "bark.wav", ["dog-bark"], random)
     write_sound(folder / "door.wav", ["door-slam"], random)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from locating.footage import TINY, annotated, regular, write_manifest, write_sound
 from running.harness import (
     PATIENCE_S,
     alive,
@@ -72,6 +73,19 @@ def test_a_cluster_trains_the_same_model(cluster, trained, tmp_path):
     options = {"scheduler": cluster.address, "cache": tmp_path, "jobs": 1}
     medsys.train(trained / "clips", trained / "config.toml", **options).save(tmp_path / "model")
     assert (tmp_path / "model").read_bytes() == (trained / "model.medsys").read_bytes()
+
+
+def test_a_cluster_learns_and_finds_the_same_segments(cluster, tmp_path):
+    manifest = write_manifest(tmp_path / "day.csv", annotated(tmp_path, "day.wav", regular(8), 100))
+    night = write_sound(tmp_path / "night.wav", 150, regular(12), seed=1)
+    found = []
+    for name, where in {"here": {}, "there": {"scheduler": cluster.address}}.items():
+        options = {"cache": tmp_path / name, "jobs": 1, **where}
+        found.append(
+            medsys.train(manifest, TINY, complete=True, **options).locate(night, **options)
+        )
+    assert len(found[0]) == 12
+    assert found[0].rows == found[1].rows
 
 
 def test_a_killed_worker_and_a_crashing_decoder_change_no_result(cluster, trained, tmp_path):

@@ -54,7 +54,7 @@ class StretchCache:
         where = (self._stretch.source.digest, self._stretch.start_s, self._stretch.end_s)
         if self._stretch.widened_to_hz:
             facts = (*facts, "widened", self._stretch.widened_to_hz)
-        if self._stretch.in_pieces and facts:
+        if self._stretch.in_pieces and facts:  # pieces never keep descriptors of their own
             facts = (*facts, "in pieces")
         return cache_key(READER_VERSION, runtime.settings.device, where, feature, *facts)
 

@@ -64,13 +64,11 @@ def _convert_sigmoid(calibrated: _CalibratedClassifier) -> None:
     """Trace each curve by an isotonic one, which still takes probabilities."""
     if not hasattr(calibrated.estimator, "decision_function"):
         knots = np.linspace(0, 1, _KNOTS)
-        calibrated.method, calibrated.calibrators = (
-            "isotonic",
-            [
-                IsotonicRegression(increasing=bool(one.a_ < 0)).fit(knots, one.predict(knots))
-                for one in calibrated.calibrators
-            ],
-        )
+        calibrated.method = "isotonic"
+        calibrated.calibrators = [
+            IsotonicRegression(increasing=bool(one.a_ < 0)).fit(knots, one.predict(knots))
+            for one in calibrated.calibrators
+        ]
 
 
 def _with_trees_converted(data: bytes) -> bytes:

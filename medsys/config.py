@@ -10,11 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from medsys.errors import MedsysError, UsageError, unknown_name
-from medsys.registry import KINDS, Spec, create
+from medsys.registry import KINDS, Spec, create, current, name_of, role
 from medsys.storage.files import as_path
 
 ConfigSource = str | Path | Mapping[str, Any]
 """A preset's name, a TOML file, or the table that such a file would hold."""
+
+Settings = Mapping[str, Any] | Sequence[str]
+"""Changes to a config: values by dotted key, or texts such as "fusion=mean"."""
 
 MAX_CHARACTERS = 1_000_000
 
@@ -22,15 +25,13 @@ _VIEW_KEYS = ("feature", "encoder", "kernel")
 _WINDOW_KEYS = ("encoder", "views", "combiner", "classifier", "intervals")
 _DETECTOR_KEYS = ("feature", *_WINDOW_KEYS, "frame-detector", "enabled")
 _RESERVED_NAMES = ("paths", "file", "id", "event", "label", "group", "split", "fold")
-_DEFAULT_KERNEL = "rbf"
-DEFAULT_SEGMENTERS: list[dict[str, Any]] = [{"name": "semi-markov"}, {"name": "hysteresis"}]
 
 
 @dataclass(frozen=True)
 class ViewConfig:
     feature: Spec
     encoder: Spec
-    kernel: Spec
+    kernel: Spec = ""
     """Used when the view is combined with others."""
 
 
@@ -71,14 +72,17 @@ def presets() -> dict[str, Any]:
     return {file.name.removesuffix(".toml"): file for file in found if file.name.endswith(".toml")}
 
 
-def load_config(source: ConfigSource = "default", settings: Sequence[str] = ()) -> Config:
-    """Read a configuration, apply "KEY=VALUE" settings, and check every part that it names."""
+def load_config(source: ConfigSource = "default", settings: Settings = ()) -> Config:
+    """Read a configuration, apply the settings, and check every part that it names."""
     name = "custom" if isinstance(source, Mapping) else str(source)
-    settings = [settings] if isinstance(settings, str) else settings
     try:
         table = _read(source, Path(), ())
-        for setting in settings:
-            table = _extend(table, _anchor(_parse_setting(setting), Path()))
+        settings = [settings] if isinstance(settings, str) else settings
+        changes = settings.items() if isinstance(settings, Mapping) else map(_parse, settings)
+        for path, value in changes:
+            for key in reversed(str(path).strip().split(".")):
+                value = {key: value}
+            table = _extend(table, _anchor(value, Path()))
         return _build(name, table)
     except RecursionError:
         raise UsageError(f"config {name}: it is nested too deeply") from None
@@ -138,7 +142,7 @@ def _anchor(value: Any, folder: Path, key: str = "") -> Any:
         return {inner: _anchor(item, folder, inner) for inner, item in value.items()}
     if isinstance(value, list):
         return [_anchor(item, folder) for item in value]
-    if isinstance(value, str) and key == "file":
+    if isinstance(value, str | Path) and key == "file":
         return str((folder / as_path(value)).absolute())
     return {"name": value} if isinstance(value, str) and key in KINDS else value
 
@@ -152,17 +156,14 @@ def _merge(base: Any, change: Any) -> Any:
     return base | {key: _merge(base.get(key), value) for key, value in change.items()}
 
 
-def _parse_setting(setting: str) -> dict[str, Any]:
-    path, equals, text = setting.partition("=")
+def _parse(setting: str) -> tuple[str, Any]:
+    path, equals, text = str(setting).partition("=")
     if not equals or not path.strip():
         raise UsageError(f"--set takes KEY=VALUE, such as fusion=mean, not {setting!r}")
     try:
-        value = tomllib.loads(f"value = {text}")["value"]
+        return path, tomllib.loads(f"value = {text}")["value"]
     except ValueError:
-        value = text.strip()  # a bare word
-    for key in reversed(path.strip().split(".")):
-        value = {key: value}
-    return value
+        return path, text.strip()  # a bare word
 
 
 def _build(name: str, table: dict[str, Any]) -> Config:
@@ -188,14 +189,14 @@ def _build(name: str, table: dict[str, Any]) -> Config:
     if not enabled:
         raise UsageError('it has no detectors; add some, or start it with extends = "default"')
     framewise = [key for key in enabled if "frame-detector" in sections[key]]
-    segmenters = table.get("segmenter") or DEFAULT_SEGMENTERS
+    segmenters = table.get("segmenter") or role("segmenters")
     return Config(
         name,
         {key: _detector(key, sections) for key in enabled if key not in framewise},
         {key: _frame_detector(key, sections[key]) for key in framewise},
-        _part(table, "fusion", "calibration"),
+        _part(table, "fusion"),
         [
-            _part({"segmenter": spec}, "segmenter", "")
+            _part({"segmenter": spec}, "segmenter")
             for spec in (segmenters if isinstance(segmenters, list) else [segmenters])
         ],
     )
@@ -204,12 +205,12 @@ def _build(name: str, table: dict[str, Any]) -> Config:
 def _frame_detector(name: str, section: dict[str, Any]) -> FrameDetectorConfig:
     if others := [key for key in _WINDOW_KEYS if key in section]:
         raise UsageError(f"detectors.{name}: a frame-detector takes a feature, and no {others[0]}")
-    return FrameDetectorConfig(_part(section, "feature", ""), _part(section, "frame-detector", ""))
+    return FrameDetectorConfig(_part(section, "feature"), _part(section, "frame-detector"))
 
 
 def _detector(name: str, sections: dict[str, Any]) -> DetectorConfig:
     section = sections[name]
-    classifier = _part(section, "classifier", "kernel-ridge")
+    classifier = _part(section, "classifier")
     if ("encoder" if "views" in section else "combiner") in section:
         raise UsageError(f"detectors.{name}: an encoder goes with a feature, a combiner with views")
     if "views" not in section:
@@ -218,7 +219,7 @@ def _detector(name: str, sections: dict[str, Any]) -> DetectorConfig:
         raise UsageError(f"detectors.{name} needs either a feature or a list of views")
     else:
         views = {}
-        create("classifier", classifier, kernel=_DEFAULT_KERNEL)  # it must take a kernel
+        create("classifier", classifier, kernel=role("kernel"))  # it must take a kernel
         for number, entry in enumerate(section["views"], 1):
             if not isinstance(entry, str):
                 _check_table(entry, _VIEW_KEYS, f"detectors.{name}.views")
@@ -227,7 +228,7 @@ def _detector(name: str, sections: dict[str, Any]) -> DetectorConfig:
                 views[entry] = _view(sections[entry])
             else:
                 raise unknown_name("detector", entry, sections)
-    combiner = _part(section, "combiner", "dominant-sets")
+    combiner = _part(section, "combiner")
     return DetectorConfig(
         views, classifier, combiner, "views" in section, section.get("intervals", True)
     )
@@ -236,22 +237,23 @@ def _detector(name: str, sections: dict[str, Any]) -> DetectorConfig:
 def _view(section: dict[str, Any]) -> ViewConfig:
     if "feature" not in section:
         raise UsageError("each of a detector's views needs a feature")
-    classifier = create("classifier", _part(section, "classifier", "kernel-ridge"))
+    classifier = create("classifier", _part(section, "classifier"))
     kernel = getattr(classifier, "kernel", None) if "classifier" in section else None
     return ViewConfig(
-        _part(section, "feature", ""),
-        _part(section, "encoder", "pool"),
-        _part(section, "kernel", kernel or _DEFAULT_KERNEL),
+        _part(section, "feature"),
+        _part(section, "encoder"),
+        _part(section, "kernel", kernel),
     )
 
 
-def _part(section: dict[str, Any], kind: str, default: Spec) -> dict[str, Any]:
+def _part(section: dict[str, Any], kind: str, default: Spec | None = None) -> dict[str, Any]:
+    default = default or (role(kind) if kind in current().roles else {})
     spec = section.get(kind, default)
     if not isinstance(spec, str | Mapping):
         raise UsageError(f"{kind} must be a name or a table, not {spec!r}")
     spec = {"name": spec} if isinstance(spec, str) else dict(spec)
-    if "name" not in spec and default and isinstance(default, str):
-        spec["name"] = default
+    if "name" not in spec and default:
+        spec["name"] = name_of(default)
     if kind in section:
         create(kind, spec)
     return spec

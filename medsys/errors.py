@@ -1,8 +1,10 @@
 """Problems that the user can mend. The command line prints them without a traceback."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from difflib import get_close_matches
 from numbers import Integral
+from pathlib import Path
 
 
 class MedsysError(Exception):
@@ -23,6 +25,23 @@ class MediaError(MedsysError):
 
 class UnsupportedInputError(MedsysError):
     """A method cannot take this input. A comparison goes on without the method."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A file that was skipped, or only partly read, and why."""
+
+    path: Path
+    cause: str
+    skipped: bool
+
+    def __str__(self) -> str:
+        return f"{self.path}: {'skipped' if self.skipped else 'partly read'}: {self.cause}"
+
+
+def counted(count: int, noun: str) -> str:
+    """Return such as "1 file" or "1,200 files"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def unknown_name(what: str, name: str, valid: Iterable[str]) -> UsageError:

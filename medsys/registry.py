@@ -1,5 +1,6 @@
 """Finds plugins and builds parts from their names and parameters."""
 
+import copy
 import hashlib
 import inspect
 import logging
@@ -59,6 +60,7 @@ class Registry:
         self.entries: dict[str, dict[str, Entry]] = {kind: {} for kind in KINDS}
         self.sources: dict[str, str] = {}  # plugin files, which tasks carry to workers
         self.failures: dict[str, str] = {}  # why each plugin that did not load failed
+        self.roles: dict[str, Any] = {}  # what stands in wherever a config names no part
         self._origin = BY_HAND
 
     def add(self, kind: str, name: str, target: type | str) -> None:
@@ -172,7 +174,20 @@ def current() -> Registry:
 
 
 def use_plugin(path: str | Path) -> None:
-    """Load a single-file plugin into this process and the workers that it starts."""
+    """Load a single-file plugin into this process and the workers that it starts.
+
+    Args:
+        path: A Python file with a function `medsys_register`.
+
+    Raises:
+        MedsysError: The file does not run, or registers a name that is taken.
+
+    Example:
+        >>> _ = Path("none.py").write_text("x = 1")
+        >>> medsys.use_plugin("none.py")  # doctest: +ELLIPSIS
+        Traceback (most recent call last):
+        medsys.errors.MedsysError: ... no function medsys_register ...
+    """
     path = Path(path).expanduser().resolve()
     try:
         source = path.read_text(encoding="utf-8-sig")
@@ -197,6 +212,11 @@ def code_key(cls: type) -> str:
     return " ".join(hashes)
 
 
+def role(name: str) -> Any:
+    """Return the spec of the part that plays a role, such as the default "fusion"."""
+    return copy.deepcopy(current().roles[name])
+
+
 def name_of(spec: Spec) -> str:
     return spec if isinstance(spec, str) else spec["name"]
 
@@ -218,6 +238,18 @@ def create(kind: str, spec: Spec, /, **settings: Any) -> Any:
     """Build a part, checking its parameters' names and types.
 
     A parameter named after a kind, such as `kernel`, holds a spec and is checked too.
+
+    Args:
+        kind: Such as "feature", "classifier" or "fusion".
+        spec: The part's name, or a mapping of `name` and parameters.
+        **settings: More parameters.
+
+    Raises:
+        UsageError: A name is unknown, or a value is out of its range.
+
+    Example:
+        >>> medsys.create("fusion", "mean", normaliser="rank")
+        MeanFusion(normaliser='rank')
     """
     settings = {**({"name": spec} if isinstance(spec, str) else spec), **settings}
     name = settings.pop("name", None)

@@ -3,9 +3,12 @@
 import ast
 import subprocess
 import sys
+from collections import defaultdict
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import medsys
+from medsys import registry
 
 ROOT = Path(medsys.__file__).parent
 LAYERS = [
@@ -55,3 +58,32 @@ def test_only_the_media_package_decodes():
 def test_help_loads_no_numerical_library():
     code = "import sys, medsys.cli.app; print({'numpy', 'av', 'sklearn'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graph = defaultdict(set)
+    for path in ROOT.rglob("*.py"):
+        module = ".".join(["medsys", *path.relative_to(ROOT).with_suffix("").parts])
+        tree = ast.parse(path.read_text(encoding="utf-8"))
+        for node in ast.walk(tree):
+            if isinstance(node, ast.ImportFrom):
+                graph[module] |= {node.module, *(f"{node.module}.{a.name}" for a in node.names)}
+    assert "medsys.errors" in graph["medsys.config"]
+    TopologicalSorter(graph).prepare()
+
+
+def test_the_core_names_no_built_in_part():
+    entries = registry.current().entries
+    parts = {name for kind in entries.keys() - {"importer"} for name in entries[kind]}
+    named = {
+        (path.name, node.value)
+        for path in ROOT.rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(node, ast.Constant) and node.value in parts
+    }
+    assert named == {  # these mean something else
+        ("summaries.py", "mean"),
+        ("format_1.py", "mean"),
+        ("novelty.py", "weibull"),
+        ("old_estimators.py", "sigmoid"),
+    }

@@ -3,6 +3,8 @@
 The presets are swapped for one small detector, so that no example downloads or takes long.
 """
 
+import doctest
+import inspect
 import re
 import shlex
 import shutil
@@ -10,6 +12,7 @@ import wave
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
@@ -22,7 +25,12 @@ ROOT = Path(__file__).parents[1]
 # The plugin tutorial builds a project step by step, and has a test of its own.
 PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/*.md")) - {ROOT / "docs/plugins.md"})]
 NOT_RUN = ("serve", "demo", "--scheduler")  # each is run whole by its own test
-SMALL = '[detectors.mfcc]\nfeature = "mfcc"\nclassifier = "svm"\n'
+SMALL = """
+[detectors.mfcc]
+feature = "mfcc"
+encoder = { name = "pool", statistics = ["mean"] }
+classifier = { name = "svm", kernel = "linear" }
+"""
 RATE_HZ = 8000
 PITCHES_HZ = {"dog-bark": 400, "door-slam": 1500, "background": 0}
 
@@ -139,3 +147,20 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+PUBLIC = {name: getattr(medsys, name) for name in medsys.__all__}
+FUNCTIONS = [name for name, value in PUBLIC.items() if inspect.isfunction(value)]
+
+
+@pytest.mark.parametrize("name", [*FUNCTIONS, "Audio", "Video", "Picture"])
+def test_public_functions_document_their_parameters_with_an_example(name, workspace, known):
+    text = inspect.getdoc(PUBLIC[name])
+    for parameter in inspect.signature(PUBLIC[name]).parameters:
+        assert re.search(rf"^    \**{parameter}: ", text, re.M), parameter
+    assert "Raises:" in text
+    names = {"medsys": medsys, "np": np, "pd": pd, "Path": Path}
+    example = doctest.DocTestParser().get_doctest(text, names, name, None, 0)
+    result = doctest.DocTestRunner().run(example)
+    assert result.attempted
+    assert not result.failed

@@ -16,6 +16,7 @@ _SEGMENTS = "Finding when events occur"
 
 class Format(StrEnum):
     csv = "csv"
+    json = "json"
     webvtt = "webvtt"
     audacity = "audacity"
     raven = "raven"
@@ -85,17 +86,19 @@ def detect(
             tracks=tracks,
             **how,
         )
-        writers = [partial(occurrences.write_summary, summary)] if summary else []
+        writers = [partial(occurrences.summary().write, summary)] if summary else []
         write_each([partial(occurrences.write, output, format), *writers])
         o.finish(occurrences.problems)
         return
-    timed = format not in (None, Format.csv) or (output and output.suffix.lower() == ".vtt")
+    timed = format not in (None, Format.csv, Format.json) or (
+        output and output.suffix.lower() == ".vtt"
+    )
     if timed or any(one is not None for one in (false_alarms_per_hour, merge_gap, min_duration)):
         raise UsageError("these options or this format concern times, so they need --segments")
     loaded = medsys.load(model)
     check_outputs([output], [model, *media, *lookup_files(loaded.views(loaded.detectors))], "text")
     found = medsys.detect(loaded, media, **how)
-    found.write_csv(output)
+    found.write(output, format)
     o.finish(found.problems)
 
 
@@ -116,5 +119,5 @@ def features(
     views = choose_views(loaded, config, settings or ())
     check_outputs([output], [model, *media, *lookup_files(views.values())], "features")
     found = medsys.features(media, model=loaded, config=config, settings=settings or (), **run)
-    found.save(output)
+    found.write(output)
     o.finish(found.problems)

@@ -31,7 +31,7 @@ Ignored = Annotated[
 def train(
     table: ScoreTable,
     output: Annotated[Path, Option("--output", "-o", help="The fusion file to write.")],
-    method: Annotated[str, Option(help="A fusion that `medsys plugins` lists.")] = "calibration",
+    method: Annotated[str | None, Option(help="A fusion that `medsys plugins` lists.")] = None,
     label: LabelColumn = None,
     id: IdColumn = None,
     ignore: Ignored = None,
@@ -47,7 +47,7 @@ def train(
     check_outputs([output], [table], "fusion")
     fuser = train_fusion(table, method, label=label, id=id, ignore=ignore or (), seed=seed)
     fuser.save(output)
-    log.info("wrote %s: the %s fusion of %s", output, method, ", ".join(fuser.detectors))
+    log.info("wrote %s: a fusion of %s", output, ", ".join(fuser.detectors))
 
 
 @app.command()
@@ -70,7 +70,7 @@ def apply(
     check_outputs([output], [fusion, table], "text")
     apply_fusion(
         fusion, table, thresholds=thresholds or (), label=label, id=id, ignore=ignore or ()
-    ).write_csv(output)
+    ).write(output)
 
 
 @app.command()

@@ -10,18 +10,18 @@ from medsys.cli.summaries import (
 from medsys.model.detectors import FrameEnsemble
 from medsys.model.inspection import describe, shares
 from medsys.model.model import Model
-from medsys.scoring.metrics import Summary
+from medsys.scoring.measures import Quality, SegmentQuality
 
 _WORTH_NAMING = 0.05
 
 
-def print_evaluation(summary: Summary) -> None:
+def print_evaluation(summary: Quality) -> None:
     if segments := summary.get("segments"):
         _print_segments(segments, summary["protocol"])
         print("Below, intervals that are already cut out are classified, which is easier.\n")
     else:
         print_summary(summary, f"Events ({summary['protocol']})")
-    fused = {"fused": {key: summary[key] for key in summary if key != "configs"}}
+    fused = {"fused": summary}
     print_comparison(summary["detectors"] | fused, "Each detector alone", "detector")
     if len(summary["fusions"]) > 1:
         print_comparison(summary["fusions"], "Fusions", "fusion")
@@ -61,7 +61,7 @@ def print_model(model: Model) -> None:
     print_table("What the model relies on", ["event", *limits, "detectors"], rows, note=note)
 
 
-def _print_segments(segments: Summary, protocol: str) -> None:
+def _print_segments(segments: SegmentQuality, protocol: str) -> None:
     minutes = 60 * segments["hours"]
     print_segments(
         segments, f"Segments in {minutes:.{0 if minutes > 9.5 else 1}f} minutes, {protocol}"
@@ -79,7 +79,7 @@ def _print_segments(segments: Summary, protocol: str) -> None:
         print("Without --complete, some of these false alarms may be unlabelled events.\n")
 
 
-def _lead(summary: Summary, event: str) -> str:
+def _lead(summary: Quality, event: str) -> str:
     if segments := summary.get("segments"):
         return figure(segments["events"][event]["temporal_ap"]["0.5"], ".3f")
     return figure(summary["events"][event]["auc"], ".3f")
@@ -90,12 +90,14 @@ def print_parts(model: Model) -> None:
     rows = [
         [
             name,
-            ", ".join(view["feature"]["name"] for view in own["views"]),
-            "-" if "step_s" in own else ", ".join(view["encoder"]["name"] for view in own["views"]),
-            str(sum(view["length"] for view in own["views"])),
-            own["classifier"]["name"],
+            ", ".join(view["feature"]["name"] for view in parts["views"]),
+            "-"
+            if "step_s" in parts
+            else ", ".join(view["encoder"]["name"] for view in parts["views"]),
+            str(sum(view["length"] for view in parts["views"])),
+            parts["classifier"]["name"],
         ]
-        for name, own in facts["detectors"].items()
+        for name, parts in facts["detectors"].items()
     ]
     note = (
         f"Config {facts['config']}, fusion {facts['fusion']}, "

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from medsys import messages
+from medsys.errors import counted
 
 _RUNNING = "Running"
 
@@ -59,7 +60,7 @@ Plugins = Annotated[
     Option("--plugin", metavar="FILE.py", help="Load a plugin file.", rich_help_panel=_RUNNING),
 ]
 Jobs = Annotated[
-    int | None, Option(min=1, help="Cores to use; all by default.", rich_help_panel=_RUNNING)
+    int | None, Option(help="Cores to use; all by default, or with -1.", rich_help_panel=_RUNNING)
 ]
 CacheFolder = Annotated[
     Path | None,
@@ -95,14 +96,18 @@ def long_running(command: Callable[..., None]) -> Callable[..., None]:
         scheduler: Scheduler = None,
         plugin: Plugins = None,
         quiet: Quiet = False,
-        **own: Any,
+        **arguments: Any,
     ) -> None:
         from medsys.execution.local import warm_up
 
         if not scheduler:
-            warm_up(jobs, "medsys.media.reader", "medsys.extraction.reduction")
+            warm_up(
+                jobs if jobs and jobs > 0 else None,
+                "medsys.media.reader",
+                "medsys.extraction.reduction",
+            )
         start(quiet, plugin)
-        command(**own, jobs=jobs, cache=cache, device=device, scheduler=scheduler)
+        command(**arguments, jobs=jobs, cache=cache, device=device, scheduler=scheduler)
 
     parameters = [
         parameter
@@ -119,5 +124,7 @@ def long_running(command: Callable[..., None]) -> Callable[..., None]:
 def finish(problems: Sized) -> None:
     """End with the status that says whether every file was read whole."""
     if problems:
-        messages.log.warning("done, with %d problems in the files named above", len(problems))
+        messages.log.warning(
+            "done, with %s in the files named above", counted(len(problems), "problem")
+        )
         raise Exit(ExitStatus.INCOMPLETE)

@@ -63,7 +63,7 @@ def search(
 
     check_outputs([output], [index, *map(Path, [*like, *(unlike or ())])], "text")
     hits = querying.search(index, like, unlike=unlike or (), top=top, **run)
-    hits.write_csv(output)
+    hits.write(output)
     o.finish(hits.problems)
 
 

@@ -1,6 +1,5 @@
 """Prints summaries as tables for people, or as JSON for programs."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -9,7 +8,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-Summary = Mapping[str, Any]
+from medsys.data.results import as_json
+
+Measures = Mapping[str, Any]
+"""Any of the shapes in `medsys.scoring.measures`, whose keys these tables look up by name."""
 
 # Each measure's heading, its key for one event and for all, and its format.
 _MEASURES = (
@@ -36,15 +38,19 @@ _PIPED_WIDTH = 1000
 
 
 def print_json(result: Any) -> None:
-    print(json.dumps(result, indent=2, allow_nan=False, default=lambda array: array.tolist()))
+    print(as_json(result), end="")
 
 
-def print_summary(summary: Summary, title: str = "Events") -> None:
+def print_summary(summary: Measures, title: str = "Events") -> None:
     """Print each event's measures and their means, then accuracy and confusions if known."""
     measures = [measure for measure in _MEASURES if summary.get(measure[2]) is not None]
     rows = [
-        [event, figure(own["positives"], "d"), *(figure(own[key], f) for _, key, _, f in measures)]
-        for event, own in summary["events"].items()
+        [
+            event,
+            figure(figures["positives"], "d"),
+            *(figure(figures[key], f) for _, key, _, f in measures),
+        ]
+        for event, figures in summary["events"].items()
     ]
     means = ["mean", "", *(figure(summary[key], form) for _, _, key, form in measures)]
     headings = ["event", "positives", *(measure[0] for measure in measures)]
@@ -53,7 +59,7 @@ def print_summary(summary: Summary, title: str = "Events") -> None:
         _print_confusion(summary["confusion"], f"Accuracy {summary['accuracy']:.1%}")
 
 
-def print_comparison(summaries: Mapping[str, Summary], title: str, heading: str = "name") -> None:
+def print_comparison(summaries: Mapping[str, Measures], title: str, heading: str = "name") -> None:
     """Print a row per summary. Those with intervals are ranked and show their gap to the best."""
     ranked = any("gap" in summary for summary in summaries.values())
     columns = [("AUC", "mean_auc", ".4f"), ("mAP", "map", ".3f"), ("accuracy", "accuracy", ".1%")]
@@ -76,26 +82,26 @@ def print_comparison(summaries: Mapping[str, Summary], title: str, heading: str 
     print_table(title, [*headings, "AUC minus the best"], rows, note=note)
 
 
-def print_nist(summary: Summary) -> None:
+def print_nist(summary: Measures) -> None:
     """Print the measures of NIST's MED reports, to the same digits."""
     rows = [
         [event]
         + [
-            figure(None if own[key] is None else own[key] * scale, form)
+            figure(None if figures[key] is None else figures[key] * scale, form)
             for _, key, scale, form in _NIST_MEASURES
         ]
-        for event, own in summary["events"].items()
+        for event, figures in summary["events"].items()
     ]
     note = None if summary["map"] is None else f"MAP {summary['map'] * 100:.1f}%"
     print_table("NIST MED measures", ["event", *(m[0] for m in _NIST_MEASURES)], rows, note=note)
 
 
-def print_segments(summary: Summary, title: str = "Segments") -> None:
+def print_segments(summary: Measures, title: str = "Segments") -> None:
     """Print what `medsys.scoring.intervals.summarise_segments` returns, as two narrow tables."""
     events = summary["events"]
 
     def print_columns(title: str, columns: Sequence[tuple[str, str, str]], note: str) -> None:
-        def row(name: str, measures: Summary, precisions: Summary) -> list[str]:
+        def row(name: str, measures: Measures, precisions: Measures) -> list[str]:
             values = {**measures, **precisions}
             return [name, *(figure(values[key], form) for _, key, form in columns)]
 
@@ -162,7 +168,7 @@ def print_table(
     console.print()
 
 
-def _print_confusion(confusion: Summary, title: str) -> None:
+def _print_confusion(confusion: Measures, title: str) -> None:
     labels, counts = confusion["labels"], confusion["counts"]
     if len(labels) <= _WIDEST_CONFUSION:
         numbers = [str(number) for number in range(1, len(labels) + 1)]
@@ -183,7 +189,7 @@ def _print_confusion(confusion: Summary, title: str) -> None:
     print_table(title, ["commonest mistakes (true -> predicted)", "items"], rows)
 
 
-def _gap(summary: Summary) -> str:
+def _gap(summary: Measures) -> str:
     if not (gap := summary.get("gap")):
         return "-"
     if gap["is_best"]:

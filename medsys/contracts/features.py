@@ -78,7 +78,7 @@ class Descriptors:
 
 
 @dataclass(frozen=True)
-class Survey:
+class DatasetStatistics:
     """What is known of the training files before they are decoded."""
 
     sample_rates_hz: tuple[int, ...] = ()  # one per file that has sound
@@ -107,7 +107,7 @@ class Feature[Chunk: (Frames, Sound)](ABC):
     def describe(self, chunk: Chunk) -> Descriptors | None:
         """Return the chunk's descriptors, or None if it has none (motion in a photo)."""
 
-    def adapt(self, survey: Survey) -> Self:
+    def adapt(self, statistics: DatasetStatistics) -> Self:
         """Return the feature with any parameter that depends on the training files filled in."""
         return self
 

@@ -15,6 +15,9 @@ class Kernel(ABC):
     divisible: ClassVar[bool] = False
     """Whether every entry-wise root is a kernel too, as it is for exp(-distance)."""
 
+    takes_missing: ClassVar[bool] = False
+    """Whether vectors may hold NaN, which the kernel then checks for itself."""
+
     def fit(self, vectors: np.ndarray, truth: np.ndarray | None = None) -> Self:
         """Learn any scale from the training vectors (items, length)."""
         return self

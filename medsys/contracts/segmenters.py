@@ -10,7 +10,7 @@ from medsys.contracts.tracks import ScoreTrack
 
 
 class Segmenter(ABC):
-    """Lists the doubtful segments too: medsys calibrates their scores and sets the thresholds.
+    """Lists the unlikely segments too: medsys calibrates their scores and sets the thresholds.
 
     One that can serve a model trained on trimmed clips, which has no track to learn from, defines
     `fit_to_clips(levels, lengths_s)`. Those have a row per event: its median log odds without it

@@ -1,10 +1,16 @@
 """Time: an interval of it, an event found in it, and scores along it."""
 
+import html
 import math
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
+
+if TYPE_CHECKING:
+    import pandas
+
+_PLOT_WIDTH = 600
 
 ACTIVITY, ONSET, OFFSET = range(3)
 """What a step is scored for: lying within an event, near its start, and near its end."""
@@ -15,6 +21,10 @@ class Interval(NamedTuple):
 
     start_s: float = 0.0
     end_s: float = math.inf
+
+    def overlaps(self, start_s: float, end_s: float) -> bool:
+        """Say whether it shares any time with another."""
+        return self.start_s < end_s and start_s < self.end_s
 
 
 WHOLE = Interval()
@@ -74,6 +84,27 @@ class ScoreTrack:
     def probabilities(self) -> np.ndarray:
         """`scores` as probabilities."""
         return (1 + np.tanh(self.scores / 2)) / 2
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """Return each event's probability, indexed by the middle of the step."""
+        import pandas
+
+        index = pandas.Index(self.times_s, name="time")
+        return pandas.DataFrame(self.probabilities, index, columns=self.events)
+
+    def _repr_html_(self) -> str:
+        """Plot each event's probability for a notebook, by its peak in each column of pixels."""
+        firsts = np.unique(np.linspace(0, len(self), _PLOT_WIDTH, endpoint=False).astype(int))
+        plots = [f"<b>{html.escape(self.path)}</b>, {len(self) * self.step_s:g} s"]
+        for event, chances in zip(self.events, self.probabilities.T, strict=True):
+            peaks = np.maximum.reduceat(np.nan_to_num(chances), firsts) if len(self) else chances
+            steps = "".join(f"V{1 - peak:.2f}h1" for peak in peaks)
+            plots.append(
+                f'<div><svg width="{_PLOT_WIDTH}" height="36" viewBox="0 0 {len(peaks)} 1" '
+                f'preserveAspectRatio="none" style="background:#8882"><path d="M0 1{steps}V1z" '
+                f'fill="#2a6fc9"/></svg> {html.escape(event)}</div>'
+            )
+        return "".join(plots)
 
     def only(self, steps: np.ndarray) -> Self:
         """Return the track with no evidence outside a mask of (steps, 1) or (steps, events)."""

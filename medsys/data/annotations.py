@@ -3,7 +3,7 @@
 import logging
 import math
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from medsys.data.media_names import MediaNames, named_after
 from medsys.data.outputs import check_outputs
 from medsys.data.paths import relative_path
 from medsys.data.placing import Placer, Row
+from medsys.data.results import Rows
 from medsys.data.tables import write_table
 from medsys.data.text import open_text, read_text
 from medsys.errors import MedsysError, UsageError, unknown_name
@@ -26,33 +27,35 @@ _LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".lab", ".ann", ".onsets", ".rttm")
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Imported:
-    """The result of an import.
+@dataclass(frozen=True, repr=False)
+class Imported(Rows[Row]):
+    """What `import_annotations` returns: the rows of a manifest, which `train` takes as it is.
 
     Attributes:
-        rows: The manifest's rows.
         skipped: A message for each thing that was left out.
         unannotated: The media that no annotation file speaks of.
-        sources: The annotation files.
     """
 
-    rows: list[Row]
     skipped: list[str]
     unannotated: list[Path]
-    sources: Sequence[Path] = ()
+
+    @property
+    def columns(self) -> Sequence[str]:  # type: ignore[override]
+        """Those of the manifest."""
+        has_band = any(row.low_hz is not None or row.high_hz is not None for row in self.rows)
+        return ["path", "label", "start", "end", *["low_hz", "high_hz"] * has_band]
+
+    def records(self, folder: Path | None = None) -> Iterator[Sequence[Any]]:
+        """Yield the manifest's rows, with paths relative to `folder` if it is given."""
+        width = len(self.columns)
+        for file, label, times_s, *band_hz in self.rows:
+            name = (relative_path(file, folder) if folder else file).as_posix()
+            yield [name, label, *(times_s or (None, None)), *band_hz][:width]
 
     def write_csv(self, path: str | Path | None = None) -> None:
         """Write the manifest, with paths relative to it. None is standard output."""
         folder = as_path(path).resolve().parent if path else Path.cwd()
-        header = ["path", "label", "start", "end"]
-        if any(row.low_hz is not None or row.high_hz is not None for row in self.rows):
-            header += ["low_hz", "high_hz"]
-        rows = (
-            [relative_path(file, folder).as_posix(), label, *(times_s or (None, None)), *band_hz]
-            for file, label, times_s, *band_hz in self.rows
-        )
-        write_table(path, header, (row[: len(header)] for row in rows), self.sources)
+        write_table(path, self.columns, self.records(folder), self.inputs)
 
 
 def import_annotations(
@@ -80,6 +83,10 @@ def import_annotations(
 
     Raises:
         MedsysError: A file is malformed, a name fits two recordings, or nothing can be imported.
+
+    Example:
+        >>> medsys.import_annotations("labels/a.txt", "recordings").to_frame().label[0]
+        'dog-bark'
     """
     paths = [annotations] if isinstance(annotations, str | os.PathLike) else annotations
     sources = list(dict.fromkeys(map(as_path, paths)))
@@ -102,7 +109,10 @@ def import_annotations(
     if complete:
         rows |= {Row(file, "") for file in unannotated}
     result = Imported(
-        sorted(rows, key=_order), skipped, unannotated, [source.absolute() for source in sources]
+        sorted(rows, key=_order),
+        skipped,
+        unannotated,
+        inputs=[source.absolute() for source in sources],
     )
     if output:
         result.write_csv(output)

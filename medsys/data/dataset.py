@@ -3,19 +3,21 @@
 import math
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
+from medsys.contracts.tracks import Interval
 from medsys.contracts.truth import UNKNOWN
 from medsys.data.entries import Entry
 from medsys.data.event_folders import read_event_folders
 from medsys.data.labels import mark_events, name_events
 from medsys.data.manifests import is_manifest_column, read_manifest
-from medsys.data.tables import read_table
+from medsys.data.tables import Table, TableSource, is_path, read_table
 from medsys.errors import MedsysError, UsageError
+from medsys.media.memory import InMemory
 from medsys.storage.files import as_path
 
 
@@ -29,6 +31,10 @@ class Item:
     group: str = ""
     split: str = ""
     fold: str = ""
+
+    @property
+    def interval(self) -> Interval:
+        return Interval(self.start_s, self.end_s)
 
     @property
     def is_whole(self) -> bool:
@@ -46,17 +52,19 @@ class Dataset:
     items: list[Item]
     events: list[str]
     truth: np.ndarray
+    in_memory: Mapping[Path, InMemory] = field(default_factory=dict)
+    """The media that some items' paths stand for."""
 
     def select(self, rows: np.ndarray) -> "Dataset":
         """Keep the rows given as numbers or as a mask."""
         rows = np.arange(len(self.items))[rows]
         return replace(self, items=[self.items[row] for row in rows], truth=self.truth[rows])
 
-    def column(self, field: str) -> np.ndarray:
-        return np.array([getattr(item, field) for item in self.items])
+    def column(self, name: str) -> np.ndarray:
+        return np.array([getattr(item, name) for item in self.items])
 
 
-def load_dataset(data: str | Path, group_by: str | None = None) -> Dataset:
+def load_dataset(data: TableSource, group_by: str | None = None) -> Dataset:
     """Read labelled items.
 
     Args:
@@ -66,13 +74,17 @@ def load_dataset(data: str | Path, group_by: str | None = None) -> Dataset:
     Raises:
         MedsysError: There are no items, or the manifest has a wrong or ambiguous cell.
     """
-    origin = as_path(data)
-    if origin.is_dir():
-        entries = read_event_folders(origin)
+    if is_path(data) and (origin := as_path(data)).is_dir():
+        dataset = gather_entries(origin, read_event_folders(origin))
     else:
-        entries = read_manifest(read_table(origin, known=is_manifest_column))
-    dataset = gather_entries(origin, entries)
+        dataset = dataset_of(read_table(data, known=is_manifest_column))
     return _regroup(dataset, group_by) if group_by else dataset
+
+
+def dataset_of(table: Table, *, path: str | None = None, label: str | None = None) -> Dataset:
+    """Read a manifest, whose `path` and `label` columns may be named."""
+    entries = read_manifest(table, path=path, label=label)
+    return replace(gather_entries(table.path, entries), in_memory=table.in_memory)
 
 
 def gather_entries(origin: Path, entries: Sequence[Entry]) -> Dataset:
@@ -87,9 +99,9 @@ def gather_entries(origin: Path, entries: Sequence[Entry]) -> Dataset:
         rows[index] = row = numbers.setdefault(key, len(items))
         if row == len(items):
             items.append(Item(entry.path, *key[1:], entry.group, entry.split, entry.fold))
-        for field in ("group", "split", "fold"):
-            if getattr(entry, field) != getattr(items[row], field):
-                raise MedsysError(f"{origin}: {items[row]} is listed in two {field}s")
+        for name in ("group", "split", "fold"):
+            if getattr(entry, name) != getattr(items[row], name):
+                raise MedsysError(f"{origin}: {items[row]} is listed in two {name}s")
 
     labels = [entry.label for entry in entries]
     events = name_events(labels)

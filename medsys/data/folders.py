@@ -3,7 +3,7 @@
 import logging
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
 from medsys.storage.files import as_path
@@ -16,17 +16,22 @@ _SYSTEM_FOLDERS = {"__macosx", "$recycle.bin", "system volume information", "@ea
 _MOST_ENDINGS_SHOWN = 10
 
 
-def find_media(paths: Iterable[str | Path], *, quiet: bool = False) -> list[Path]:
+def find_media(
+    paths: Iterable[str | Path], *, quiet: bool = False, known: Container[Path] = ()
+) -> list[Path]:
     """Return the named files and the media below the named folders, each once.
 
     A named file is taken whatever its ending. A folder that cannot be listed is returned
     itself, so that reading it fails and the user is told. One warning counts the files that are
     neither media nor sidecars, unless `quiet`, which is for a look ahead of the real listing.
+    The `known` paths are only names, and are not looked for.
     """
     found: dict[Path, Path] = {}
     unknown: set[Path] = set()
     for path in map(as_path, paths):
-        for file in _walk(path, frozenset(), None) if _is_folder(path) else [path]:
+        for file in (
+            _walk(path, frozenset(), None) if path not in known and _is_folder(path) else [path]
+        ):
             if file == path or is_media(file) or _is_folder(file):
                 found.setdefault(file.absolute(), file)
             elif not _is_sidecar(file):

@@ -8,10 +8,10 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from medsys.data.dataset import Dataset
+from medsys.data.folds import N_FOLDS
 
 log = logging.getLogger(__name__)
 
-N_FOLDS = 5
 
 _FEWEST_RECORDINGS = 3  # with fewer, a fold would lose half of what there is to learn from
 

@@ -2,25 +2,38 @@
 
 import csv
 import logging
+import os
 import re
 import sys
 from array import array
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, compress, islice
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TextIO
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TextIO, TypeGuard
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from medsys.data import cells
 from medsys.data.text import open_text
-from medsys.errors import MedsysError
+from medsys.errors import MedsysError, UsageError
+from medsys.media.memory import InMemory, is_in_memory, name_each
 from medsys.storage.files import as_path
 from medsys.storage.guard import Inputs, Output, as_output, writing
+
+if TYPE_CHECKING:
+    import pandas
+
+
+class Framed(Protocol):
+    def to_frame(self) -> "pandas.DataFrame": ...
+
+
+type TableSource = "str | Path | pandas.DataFrame | Framed"
+"""A table's file, a DataFrame, or a result of medsys."""
 
 MAX_COLUMNS = 100_000
 MAX_LINE_LENGTH = 10_000_000
@@ -53,6 +66,8 @@ class Table:
     lines: np.ndarray = field(repr=False)
     _joined: list[str] = field(repr=False)
     _delimiter: str
+    in_memory: dict[Path, InMemory] = field(default_factory=dict, repr=False)
+    """The media that a DataFrame's cells held, by the names that stand in their place."""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -147,18 +162,20 @@ class Table:
         return self.parsed(position, lambda text: parse(text, mark), float)
 
 
-def read_table(path: str | Path, *, known: Collection[str] | Callable[[str], bool]) -> Table:
+def read_table(source: TableSource, *, known: Collection[str] | Callable[[str], bool]) -> Table:
     """Read delimited text or a workbook, as a spreadsheet saves it.
 
     Args:
-        path: The file.
+        source: The file. A DataFrame or a result is taken as it is.
         known: The expected columns' names in lower case, or a test for one. The row with most of
             them is the header, and a workbook's sheet with any of them is the table.
 
     Raises:
         MedsysError: The file cannot be read, or its rows do not fit its header.
     """
-    path = as_path(path)
+    if not is_path(source):
+        return _from_memory(source)
+    path = as_path(source)
     is_known = known if callable(known) else frozenset(known).__contains__
 
     def has_header(sheet: str) -> bool:
@@ -172,6 +189,47 @@ def read_table(path: str | Path, *, known: Collection[str] | Callable[[str], boo
         if header is None:
             raise MedsysError(f"{path}: no header row in the first {MAX_TITLE_LINES} lines")
         return _read_rows(chain(head[header.above :], lines), header.delimiter, header.above, path)
+
+
+def is_path(source: object) -> TypeGuard[str | Path]:
+    return isinstance(source, str | os.PathLike)
+
+
+def name_of_table(source: TableSource) -> Path:
+    """Return what messages call a table."""
+    return as_path(source) if is_path(source) else Path(f"<{type(source).__name__}>")
+
+
+def _from_memory(source: Any) -> Table:
+    """Spell each cell as a file would, so that one set of rules reads both."""
+    import pandas
+
+    frame = source.to_frame() if hasattr(source, "records") else source
+    if not (isinstance(frame, Mapping | pandas.DataFrame) or hasattr(frame, "to_pandas")):
+        raise UsageError(f"a table is a file or a DataFrame, not {type(source).__name__}")
+    frame = frame.to_pandas() if hasattr(frame, "to_pandas") else pandas.DataFrame(frame)
+    if any(frame.index.names) and frame.columns.intersection(frame.index.names).empty:
+        frame = frame.reset_index()
+    joined, in_memory = [], dict[Path, InMemory]()
+    for _, column in frame.items():
+        values = column.dt.total_seconds() if column.dtype.kind == "m" else column
+        texts = values.to_numpy(object, na_value=None).tolist()
+        if column.dtype == object and (held := [one for one in texts if is_in_memory(one)]):
+            names, media = name_each(held)
+            named, in_memory = iter(names), in_memory | media
+            texts = [next(named) if is_in_memory(one) else one for one in texts]
+        joined.append(_JOINT.join(["", *map(_spell, texts), ""]))
+    columns = [str(name).strip() for name in frame.columns] or [""]
+    lines = np.arange(len(frame)) + 2  # as in the file that it would make
+    return Table(name_of_table(source), columns, lines, joined or [_JOINT], ",", in_memory)
+
+
+def _spell(value: Any) -> str:
+    if isinstance(value, list | tuple | set | np.ndarray):
+        return ";".join(map(_spell, value))
+    if isinstance(value, float) and value.is_integer():  # a gap turns whole numbers into floats
+        value = int(value)
+    return "" if value is None else cells.protect(str(value)).replace(_JOINT, " ")
 
 
 def write_table(

@@ -2,28 +2,30 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
 
-from medsys.config import Config, ConfigSource, load_config
+from medsys.config import Config, ConfigSource, Settings, load_config
 from medsys.contracts.truth import UNKNOWN
 from medsys.data.dataset import Dataset, Item, load_dataset
+from medsys.data.folds import Protocol
 from medsys.data.keys import find_names
-from medsys.errors import MedsysError, UsageError
+from medsys.data.results import Scorecard
+from medsys.data.tables import TableSource
+from medsys.errors import MedsysError, Problem, UsageError
 from medsys.evaluation import trials as measure
 from medsys.evaluation.protocol import (
-    Protocol,
-    choose_protocol,
     has_given_sides,
+    protocol_for,
     tested_split,
     used_items,
 )
 from medsys.evaluation.segments import measure_segments
 from medsys.evaluation.trials import FittedTrial, Trial
-from medsys.execution.run import Problem, Run, RunOptions
+from medsys.execution.run import Run, RunOptions
 from medsys.extraction.views import decodes
 from medsys.fusing.score_table import write_score_table
 from medsys.inference.features import lookup_files
@@ -31,8 +33,9 @@ from medsys.inference.scanning import align
 from medsys.model.files import as_model
 from medsys.model.model import Model
 from medsys.scoring.comparison import add_intervals
-from medsys.scoring.metrics import Summary, summarise
-from medsys.training.clips import ClipSet
+from medsys.scoring.measures import Quality
+from medsys.scoring.metrics import summarise
+from medsys.training.clips import ClipSet, FitResult
 from medsys.training.corpus import Corpus, open_corpus, require_examples, warn_of_few_groups
 from medsys.training.duplicates import join_related, warn_of_near_duplicates, with_related_joined
 from medsys.training.encoding import encode
@@ -42,44 +45,36 @@ from medsys.training.training import classifies_clips, fit_along_time, prepare, 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, eq=False)
-class Evaluation(Mapping[str, Any]):
-    """Reads like the JSON that `medsys evaluate --json` prints."""
+class Evaluation(Scorecard):
+    """What `evaluate` returns. It reads like the JSON that `medsys evaluate --json` prints.
 
-    summary: Summary
-    trials: list[Trial]
-    """The first configuration's model and test scores in each round."""
-    problems: list[Problem]
-    training: tuple[Corpus, np.ndarray] | None = None
-    """With a given split, the training items and their out-of-fold scores."""
+    Attributes:
+        trials: The first configuration's model and test scores in each round.
+        problems: The files that were skipped or only partly read.
+    """
 
-    def __getitem__(self, key: str) -> Any:
-        return self.summary[key]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.summary)
-
-    def __len__(self) -> int:
-        return len(self.summary)
-
-    def __repr__(self) -> str:
-        return f"Evaluation(mean_auc={self['mean_auc']}, map={self['map']}, ...)"
-
-    @property
-    def inputs(self) -> list[Path]:
-        """The labels and any files of ready vectors, which no output may replace."""
-        model = self.trials[0].model
-        return [self.trials[0].tested.dataset.origin, *lookup_files(model.views(model.detectors))]
+    def __init__(
+        self,
+        summary: Quality,
+        trials: list[Trial],
+        problems: list[Problem],
+        training: FitResult | None = None,
+    ) -> None:
+        """With a given split, `training` has the training items and their out-of-fold scores."""
+        model, origin = trials[0].model, trials[0].tested.dataset.origin
+        super().__init__(summary, [origin, *lookup_files(model.views(model.detectors))])
+        self.summary, self.trials, self.problems = summary, trials, problems
+        self._training = training
 
     def write_scores(self, path: str | Path) -> None:
-        """Write each detector's out-of-fold scores as a table for `medsys fuse`."""
+        """Write each detector's out-of-fold scores to `path`, as a table for `medsys fuse`."""
         names = measure.detector_names(self.trials)
         parts = [(t.tested, align(t.scores, t.model.fuser.detectors, names)) for t in self.trials]
         sides = np.repeat(np.arange(1, len(parts) + 1), [len(corpus) for corpus, _ in parts])
         columns: dict[str, Any] = {"folds": sides} if len(parts) > 1 else {}
-        if self.training:
-            parts.insert(0, self.training)
-            columns = {"splits": ["train"] * len(self.training[0]) + ["test"] * len(sides)}
+        if training := self._training:
+            parts.insert(0, (training.items, training.scores))
+            columns = {"splits": ["train"] * len(training.items) + ["test"] * len(sides)}
         items = [item for corpus, _ in parts for item in corpus.dataset.items]
         groups = np.concatenate([corpus.groups for corpus, _ in parts])
         # Copies of a file may lie in different given folds, which a group may not.
@@ -98,21 +93,38 @@ class Evaluation(Mapping[str, Any]):
 
 
 def evaluate(
-    data: str | Path,
+    data: TableSource,
     config: ConfigSource | Sequence[ConfigSource] | None = None,
     *,
     model: Model | str | Path | None = None,
     compare: str | Sequence[str] = (),
-    settings: Sequence[str] = (),
+    settings: Settings = (),
     group_by: str | None = None,
     complete: bool = False,
     **options: Unpack[RunOptions],
 ) -> Evaluation:
     """Measure each event, for the fused result and for each detector alone.
 
-    Several configs are compared on the same folds, under `configs`; the rest describes the first.
-    `compare` names more fusions and kernel combiners to try, or is "all".
-    Intervals also get `segments`; `complete` says that their files show no other event.
+    Args:
+        data: A folder with a subfolder per event, or a manifest as a file or a DataFrame.
+        config: As for `train`. Several are compared on the same folds, under `configs`, and the
+            rest of the result describes the first.
+        model: Measure this model, in place of cross-validating a config.
+        compare: More fusions and kernel combiners to try, or "all".
+        settings: Changes to each config.
+        group_by: A regular expression; files whose paths give the same match stay in one fold.
+        complete: Files with intervals show no event outside them.
+        **options: Those of any long run, such as `jobs` and `cache`.
+
+    Returns:
+        The measures, with `segments` if the labels have times.
+
+    Raises:
+        MedsysError: The data cannot be read, or no event has two independent examples.
+
+    Example:
+        >>> medsys.evaluate("clips")["mean_auc"]
+        1.0
     """
     if model is not None:
         if config or settings or compare:
@@ -144,7 +156,7 @@ def _evaluate_configs(
     if not has_given_sides(corpus.dataset) and classifies_clips(corpus, configs[0]):
         corpus = require_examples(with_related_joined(run, corpus, configs[0]), 2, "evaluation")
     warn_of_few_groups(corpus)
-    protocol = choose_protocol(corpus, run.seed)
+    protocol = protocol_for(corpus, run.seed)
     for_clips = [config for config in configs if classifies_clips(corpus, config)]
     clip_trials = _clip_trials(run, corpus, protocol, for_clips, keep_vectors=bool(compare))
 
@@ -159,7 +171,7 @@ def _evaluate_configs(
         report_unused(config, [one.model for one in trials])
         name = f"{config.name} ({number})" if config.name in summaries else config.name
         outcomes[name] = measure.fused_outcome(trials)
-        summaries[name] = _segments(trials, complete) | outcomes[name].summary
+        summaries[name] = _with_segments(outcomes[name].summary, trials, complete)
         summaries[name] |= {
             "detectors": measure.measure_detectors(run, fitted),
             "fusions": measure.compare_methods(run, config, fitted, compare)
@@ -181,7 +193,7 @@ def _evaluate_configs(
         summary["configs"] = (
             add_intervals(summaries, scores, truths, groups, run.seed) if paired else summaries
         )
-    training = (first[0].fit.items, first[0].fit.scores) if len(first) == 1 else None
+    training = first[0].fit if len(first) == 1 else None
     return Evaluation(summary, trials, run.problems, training)
 
 
@@ -233,9 +245,10 @@ def _recording_trials(
         )
 
 
-def _segments(trials: Sequence[Trial], complete: bool) -> Summary:
-    located = [one.located for one in trials if one.located]
-    return measure_segments(located, trials[0].model.events, complete)
+def _with_segments(summary: Quality, trials: Sequence[Trial], complete: bool) -> Quality:
+    if not (located := [one.located for one in trials if one.located]):
+        return summary.copy()
+    return summary | {"segments": measure_segments(located, trials[0].model.events, complete)}
 
 
 def _evaluate_model(run: Run, dataset: Dataset, model: Model, complete: bool) -> Evaluation:
@@ -261,7 +274,7 @@ def _evaluate_model(run: Run, dataset: Dataset, model: Model, complete: bool) ->
         name: summarise(_at_prior(scores, model), trial.tested.truth, model.events)
         for name, scores in zip(model.fuser.detectors, np.moveaxis(trial.scores, 2, 0), strict=True)
     }
-    summary = _segments([trial], complete) | fused
+    summary = _with_segments(fused, [trial], complete)
     summary |= {
         "detectors": detectors,
         "fusions": {model.fusion_name: fused},
@@ -292,7 +305,8 @@ def _with_events(dataset: Dataset, model: Model) -> Dataset:
 def _at_prior(scores: np.ndarray, model: Model) -> np.ndarray:
     """Rank a missing score where the event's share of the other items lies above it."""
     filled = np.nan_to_num(scores)
-    for own, missing, prior in zip(filled.T, np.isnan(scores).T, model.fuser.priors, strict=True):
+    priors = model.fuser.calibration.priors
+    for column, missing, prior in zip(filled.T, np.isnan(scores).T, priors, strict=True):
         if not missing.all():
-            own[missing] = np.quantile(own[~missing], 1 - prior)
+            column[missing] = np.quantile(column[~missing], 1 - prior)
     return filled

@@ -1,29 +1,21 @@
 """Which items each round of an evaluation trains on, and which it tests."""
 
 import logging
-from dataclasses import dataclass
 
 import numpy as np
 
+from medsys.contracts.tracks import Interval
 from medsys.data.dataset import Dataset
-from medsys.data.folds import make_folds, splits
-from medsys.data.grouping import N_FOLDS
+from medsys.data.folds import Protocol, choose_protocol, given_sides
 from medsys.errors import MedsysError
 from medsys.training.corpus import Corpus
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Protocol:
-    description: str
-    rounds: list[tuple[np.ndarray, np.ndarray]]
-    """The training rows and the test rows of each."""
-
-
 def tested_split(dataset: Dataset) -> str | None:
     """Return the split to report on, if the data has one."""
-    return next((name for name in ("test", "val") if name in dataset.column("split")), None)
+    return sides[1] if (sides := given_sides(dataset.column("split"))) else None
 
 
 def has_given_sides(dataset: Dataset) -> bool:
@@ -43,27 +35,22 @@ def used_items(dataset: Dataset) -> Dataset:
                 f"{dataset.origin}: group {item.group!r} is in {field} {side_of[item.group]} and "
                 f"in {field} {side} ({item}); a group must stay in one"
             )
-    if tested and "train" not in dataset.column("split"):
+    if not (sides := given_sides(splits := dataset.column("split"))):
+        return dataset
+    if sides[0] not in splits:
         raise MedsysError(f"{dataset.origin}: it has no train split; to test a model, give --model")
-    return (
-        dataset.select(np.isin(dataset.column("split"), ["train", tested])) if tested else dataset
-    )
+    return dataset.select(np.isin(splits, sides))
 
 
-def choose_protocol(corpus: Corpus, seed: int) -> Protocol:
+def protocol_for(corpus: Corpus, seed: int) -> Protocol:
+    """Choose the rounds, in none of which a copy of a test item is trained on."""
     dataset = corpus.dataset
-    if tested := tested_split(dataset):
-        testing = dataset.column("split") == tested
-        rounds = [(np.flatnonzero(~testing), np.flatnonzero(testing))]
-        description = f"fitted on train, measured on {tested}"
-    elif len(np.unique(folds := dataset.column("fold"))) > 1:
-        rounds = list(splits(folds))
-        description = f"mean of the {len(rounds)} given folds"
-    else:
-        rounds = list(splits(make_folds(corpus.truth, corpus.groups, N_FOLDS, seed)))
-        description = f"mean of {len(rounds)} grouped, stratified folds"
+    description, rounds = choose_protocol(
+        dataset.column("split"), dataset.column("fold"), corpus.truth, corpus.groups, seed
+    )
     clean = [(_without_tested(corpus, train, test), test) for train, test in rounds]
-    if not all(len(train) and len(test) for train, test in clean):
+    lost_side = has_given_sides(dataset) and description.endswith("stratified folds")
+    if lost_side or not all(len(train) and len(test) for train, test in clean):
         raise MedsysError(f"{dataset.origin}: a split or fold has no items of its own")
     if copies := sum(len(old[0]) - len(new[0]) for old, new in zip(rounds, clean, strict=True)):
         log.warning("%d training items are copies of test items, and are not trained on", copies)
@@ -72,13 +59,13 @@ def choose_protocol(corpus: Corpus, seed: int) -> Protocol:
 
 def _without_tested(corpus: Corpus, train: np.ndarray, test: np.ndarray) -> np.ndarray:
     """Leave out training items that overlap a test item in a file with the same bytes."""
-    intervals = corpus.intervals
-    tested: dict[str, list[tuple[float, float]]] = {}
+    intervals = corpus.excerpts
+    tested: dict[str, list[Interval]] = {}
     for row in test:
         tested.setdefault(intervals[row][0].digest, []).append(intervals[row][1])
 
     def overlaps(row: int) -> bool:
-        source, (start_s, end_s) = intervals[row]
-        return any(low < end_s and start_s < high for low, high in tested.get(source.digest, ()))
+        source, interval = intervals[row]
+        return any(interval.overlaps(*other) for other in tested.get(source.digest, ()))
 
     return np.array([row for row in train if not overlaps(row)], int)

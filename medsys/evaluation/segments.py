@@ -13,7 +13,7 @@ from medsys.inference.rules import Rules
 from medsys.inference.scanning import Scan
 from medsys.model.model import Model
 from medsys.scoring.intervals import summarise_segments
-from medsys.scoring.metrics import Summary
+from medsys.scoring.measures import SegmentQuality
 from medsys.training.corpus import Corpus
 
 
@@ -72,10 +72,10 @@ def locate_tested(
     return located
 
 
-def measure_segments(trials: Sequence[Located], events: list[str], complete: bool) -> Summary:
-    """Return `segments`, pooled over the trials; nothing if there are none."""
-    if not trials:
-        return {}
+def measure_segments(
+    trials: Sequence[Located], events: list[str], complete: bool
+) -> SegmentQuality:
+    """Pool the trials' segments, and measure them."""
     durations_s: dict[str, float] = defaultdict(float)
     unknown = defaultdict(set)
     for trial in trials:
@@ -86,4 +86,4 @@ def measure_segments(trials: Sequence[Located], events: list[str], complete: boo
     found = [segment for trial in trials for segment in trial.found]
     true = {segment for trial in trials for segment in trial.true}
     summary = summarise_segments(found, true, durations_s, events, unknown=unknown)
-    return {"segments": summary | {"complete": complete}}
+    return summary | {"complete": complete}

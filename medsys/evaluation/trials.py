@@ -13,14 +13,16 @@ from medsys.errors import unknown_name
 from medsys.evaluation.segments import Located, locate_tested, tested_time
 from medsys.execution.run import Run
 from medsys.extraction.vectors import Vectors
+from medsys.fitting.events import TrainingSet
 from medsys.fusing.comparison import Outcome, Round, compare_fusions, run_fusion
 from medsys.fusing.fuser import assess_fused
 from medsys.inference.prediction import predict
 from medsys.inference.scanning import align
 from medsys.model.detectors import fit_detector
 from medsys.model.model import Model
-from medsys.scoring.metrics import Summary, average, calibration_error
-from medsys.training.clips import RAW_MEAN, ClipSet, FitResult, fit_clips
+from medsys.scoring.measures import Quality
+from medsys.scoring.metrics import average, calibration_error
+from medsys.training.clips import ClipSet, FitResult, fit_clips
 from medsys.training.corpus import Corpus
 from medsys.training.items import bundles_of_equal_length, with_background
 
@@ -51,20 +53,16 @@ class FittedTrial:
     def round(self, names: Sequence[str], *, features: bool = False) -> Round:
         """Return the named detectors' scores; NaN for one that this model lacks."""
         model, trained_on = self.trial.model, self.fit.items
-        vectors = [None, None]
-        if features and self.clips and self.test_vectors is not None:
-            keys = dict.fromkeys(view.key for view in model.views(model.detectors))
-            both = (self.clips.vectors, self.test_vectors)
-            vectors = [[matrices[key] for key in keys] for matrices in both]  # type: ignore[misc]
+        keys = dict.fromkeys(view.key for view in model.views(model.detectors))
+
+        def side(items: Corpus, scores: np.ndarray, vectors: Vectors | None) -> TrainingSet:
+            matrices = [vectors[key] for key in keys] if features and vectors else None
+            aligned = align(scores, model.fuser.detectors, names)
+            return TrainingSet(aligned, items.truth, items.groups, matrices)
+
         return Round(
-            train_scores=align(self.fit.scores, model.fuser.detectors, names),
-            train_truth=trained_on.truth,
-            train_groups=trained_on.groups,
-            train_features=vectors[0],
-            test_scores=align(self.trial.scores, model.fuser.detectors, names),
-            test_truth=self.trial.tested.truth,
-            test_groups=self.trial.tested.groups,
-            test_features=vectors[1],
+            side(trained_on, self.fit.scores, self.clips.vectors if self.clips else None),
+            side(self.trial.tested, self.trial.scores, self.test_vectors),
         )
 
 
@@ -82,7 +80,7 @@ def run_clip_trial(run: Run, clips: ClipSet, tested: Corpus, vectors: Vectors) -
 def run_trial(run: Run, model: Model, corpus: Corpus, tags: np.ndarray, *, timed: bool) -> Trial:
     """Run a model on the files of a corpus as `detect` would; with `--segments` if `timed`."""
     items, wanted = (with_background(corpus), tested_time(corpus)) if timed else (corpus, None)
-    found = predict(run, model, items.intervals, every_detector=True, wanted=wanted)
+    found = predict(run, model, items.excerpts, every_detector=True, wanted=wanted)
     rows = np.flatnonzero(found.readable)
     arrays = [found.scores[rows], found.fused[rows], found.probabilities[rows]]
     if not timed and tags.any() and found.by_segments[rows].all():
@@ -118,7 +116,7 @@ def fused_outcome(trials: Sequence[Trial]) -> Outcome:
     return Outcome(average(summaries) | {"ece": pooled}, [one.fused for one in trials])
 
 
-def measure_detectors(run: Run, fitted: Sequence[FittedTrial]) -> dict[str, Summary]:
+def measure_detectors(run: Run, fitted: Sequence[FittedTrial]) -> dict[str, Quality]:
     """Measure each detector alone, with probabilities and thresholds of its own."""
     names = detector_names([one.trial for one in fitted])
     steps = [
@@ -144,7 +142,7 @@ def method_names(compare: str | Sequence[str]) -> tuple[list[str], list[str]]:
 
 def compare_methods(
     run: Run, config: Config, fitted: Sequence[FittedTrial], compare: str | Sequence[str]
-) -> dict[str, Summary]:
+) -> dict[str, Quality]:
     """Rank the config's own fusion among other fusions and kernel combiners, on the same folds."""
     fusions, combiners = method_names(compare)
     trials = [one.trial for one in fitted]
@@ -168,20 +166,22 @@ def compare_methods(
 
 
 def _alone(rounds: Sequence[Round], fitted: Sequence[FittedTrial], seed: int) -> Outcome:
-    return run_fusion(RAW_MEAN, rounds, fitted[0].trial.model.events, ["alone"], seed)
+    return run_fusion(
+        registry.role("unweighted fusion"), rounds, fitted[0].trial.model.events, ["alone"], seed
+    )
 
 
 def _combined_round(fitted: FittedTrial, combiner: str, seed: int) -> Round:
     """Fit one classifier on the combined kernel of all of the config's views."""
     clips, folds = fitted.clips, fitted.fit.folds
     assert clips is not None and fitted.test_vectors is not None
-    config = DetectorConfig(clips.config.views, {"name": "svm"}, combiner, combines=True)
+    config = DetectorConfig(
+        clips.config.views, registry.role("combined classifier"), combiner, combines=True
+    )
     truth, groups = clips.corpus.truth, clips.corpus.groups
     result = fit_detector(config, clips.views, clips.vectors, truth, folds, groups, seed)
     assert result is not None  # some view fitted, or there would be no trial
     detector, held_out = result
-    return replace(
-        fitted.round([""]),
-        train_scores=held_out[..., None],
-        test_scores=detector.score(fitted.test_vectors)[..., None],
-    )
+    train, test = fitted.round([""])
+    tested = detector.score(fitted.test_vectors)
+    return Round(replace(train, X=held_out[..., None]), replace(test, X=tested[..., None]))

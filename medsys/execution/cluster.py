@@ -13,7 +13,7 @@ from importlib.metadata import version
 from typing import Any
 
 from medsys.errors import MediaError, MedsysError
-from medsys.execution.local import hire, release
+from medsys.execution.local import acquire, release
 from medsys.execution.tasks import Job
 
 log = logging.getLogger(__name__)
@@ -98,7 +98,7 @@ def _open(job: Job) -> Job:
 def _perform(wanted: str, job: Job, task: Any) -> Any:
     if (installed := _version()) != wanted:
         raise MedsysError(f"a dask worker has medsys {installed}, and this program has {wanted}")
-    worker = hire()
+    worker = acquire()
     try:
         return worker.perform(job, task)
     finally:

@@ -103,7 +103,7 @@ _resting: LifoQueue[Worker] = LifoQueue()
 
 
 def _context() -> object:
-    """Return what a worker inherits when it starts, and must share with the run that hires it."""
+    """Return what a worker inherits when it starts, and must share with the run that takes it."""
     settings = {key: value for key, value in os.environ.items() if key.startswith("MEDSYS_")}
     return os.getpid(), list(sys.path), settings
 
@@ -122,7 +122,7 @@ def warm_up(jobs: int | None, *modules: str) -> None:
         release(Worker(*modules))
 
 
-def hire() -> Worker:
+def acquire() -> Worker:
     """Return a worker that an earlier run has left warm, or a new one."""
     with suppress(Empty):
         while (worker := _resting.get_nowait()).context != _context():
@@ -145,7 +145,7 @@ def _dismiss() -> None:
 class LocalWorkers:
     def __init__(self, count: int) -> None:
         self.count = count
-        self._workers = [hire() for _ in range(count)]
+        self._workers = [acquire() for _ in range(count)]
         self._free: LifoQueue[Worker] = LifoQueue()
         for worker in reversed(self._workers):
             self._free.put(worker)

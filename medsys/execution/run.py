@@ -1,10 +1,11 @@
 """One command's workers, cache and seed, and the files that gave it trouble."""
 
 import logging
+import shutil
+import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -13,7 +14,7 @@ from typing import Any, Self, TypedDict, Unpack
 from threadpoolctl import threadpool_limits
 
 from medsys import messages, runtime
-from medsys.errors import MediaError, check_whole, unknown_name
+from medsys.errors import MediaError, Problem, check_whole, unknown_name
 from medsys.execution.cluster import ClusterWorkers
 from medsys.execution.local import LocalWorkers, cores
 from medsys.execution.tasks import Job, perform_each
@@ -29,7 +30,15 @@ _BYTES_PER_CORE = 2**30
 
 
 class RunOptions(TypedDict, total=False):
-    """The keywords that every long-running function takes."""
+    """The keywords that every long-running function takes.
+
+    Attributes:
+        jobs: How many cores to use. None or -1 is all of them, and -2 all but one.
+        seed: Of folds, samples and vocabularies; 0 by default.
+        cache: The folder in which features are kept.
+        device: "cpu" or "cuda", for the networks.
+        scheduler: The address of a dask cluster to run on.
+    """
 
     jobs: int | None
     seed: int
@@ -38,24 +47,14 @@ class RunOptions(TypedDict, total=False):
     scheduler: str | None
 
 
-@dataclass(frozen=True)
-class Problem:
-    """A file that was skipped, or only partly read."""
-
-    path: Path
-    cause: str
-    skipped: bool
-
-    def __str__(self) -> str:
-        return f"{self.path}: {'skipped' if self.skipped else 'partly read'}: {self.cause}"
-
-
 class Run:
     def __init__(self, **options: Unpack[RunOptions]) -> None:
         for key in options.keys() - RunOptions.__annotations__.keys():
             raise unknown_name("option", key, RunOptions.__annotations__)
         jobs, self.seed = options.get("jobs"), options.get("seed", 0)
         self.jobs = cores() if jobs is None else jobs
+        if isinstance(jobs, int) and jobs < 0:  # as in joblib
+            self.jobs = max(cores() + 1 + jobs, 1)
         check_whole("jobs", self.jobs, 1)
         check_whole("seed", self.seed, 0)
         self.device = str(options.get("device", "cpu"))
@@ -73,8 +72,17 @@ class Run:
     def __exit__(self, failure: type | None, *_: object) -> None:
         if "_workers" in vars(self):
             self._workers.close(abandon=failure is not None)
+        if "scratch" in vars(self):
+            shutil.rmtree(self.scratch, ignore_errors=True)
         if failure is None:
             self.cache.trim_if_due()
+
+    @cached_property
+    def scratch(self) -> Path:
+        """A private folder that lasts as long as the run. A cluster finds it in the cache's."""
+        if parent := self._scheduler and self.cache.folder:
+            self.cache.folder.mkdir(parents=True, exist_ok=True)
+        return Path(tempfile.mkdtemp(prefix="medsys-", dir=parent or None))
 
     @property
     def problems(self) -> list[Problem]:

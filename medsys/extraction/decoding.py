@@ -1,4 +1,4 @@
-"""Decodes one stretch of one file once, and hands its chunks to the features."""
+"""Decodes one shard of one file once, and hands its chunks to the features."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from medsys.contracts.features import Descriptors, Feature, Sound
 from medsys.contracts.tracks import Interval
 from medsys.errors import MediaError, MedsysError
 from medsys.execution.watchdog import watchdog
-from medsys.extraction.sources import Stretch
+from medsys.extraction.sources import Shard
 from medsys.extraction.widening import widen
 
 
@@ -20,25 +20,33 @@ class Reading(NamedTuple):
     problems: list[str]
 
 
+class Described(NamedTuple):
+    """One chunk's descriptors, with their feature's key."""
+
+    feature: str
+    chunk: Interval
+    descriptors: Descriptors
+
+
 def decode(
-    stretch: Stretch, features: Mapping[str, Feature], readings: dict[str, Reading]
-) -> Iterator[tuple[str, Interval, Descriptors]]:
+    shard: Shard, features: Mapping[str, Feature], readings: dict[str, Reading]
+) -> Iterator[Described]:
     """Yield each feature's key and descriptors chunk by chunk; at the end, fill in `readings`."""
     from medsys.media.reader import Media
 
-    needs, source = {key: feature.need for key, feature in features.items()}, stretch.source
+    needs, source = {key: feature.need for key, feature in features.items()}, shard.source
     with watchdog.watching():
         media = Media(source.location)
     with media:
         chunks = media.chunks(
-            needs.values(), stretch.start_s, stretch.end_s, watchdog.feed, source.run_up_s
+            needs.values(), shard.start_s, shard.end_s, watchdog.feed, source.run_up_s
         )
         for need, chunk in watchdog.watch(chunks):
             if isinstance(chunk, Sound):
-                chunk = widen(chunk, source.sample_rate_hz, stretch.widened_to_hz)
+                chunk = widen(chunk, source.sample_rate_hz, shard.widened_to_hz)
             for key, feature in features.items():
                 if needs[key] == need and (found := describe(feature, chunk)):
-                    yield key, Interval(chunk.start_s, chunk.end_s), found
+                    yield Described(key, Interval(chunk.start_s, chunk.end_s), found)
     changes = ["it changed while it was being read"] if source.has_changed() else []
     for key, need in needs.items():
         reading = media.readings[type(need)]

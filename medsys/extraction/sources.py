@@ -1,33 +1,37 @@
 """What is known of a file before it is decoded: a hash of its content, and its header."""
 
-import hashlib
 import json
 import math
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from medsys.contracts.features import CHUNK_S, FrameNeed, SoundNeed
-from medsys.contracts.tracks import Interval
+from medsys.contracts.tracks import WHOLE, Interval
 from medsys.data.folders import find_media
 from medsys.errors import MediaError, MedsysError, UsageError
 from medsys.execution.run import Run
 from medsys.execution.watchdog import watchdog
+from medsys.media.memory import InMemory, is_in_memory, name_each
 from medsys.media.notes import log_notes
 from medsys.storage.cache import Cache, cache_key
+from medsys.storage.files import content_hash
 
-MediaPaths = str | Path | Iterable[str | Path]
+MediaSource = str | Path | InMemory | np.ndarray
+"""A file, a folder to search, `Audio`, `Video`, or a picture as an array."""
+MediaPaths = MediaSource | Iterable[MediaSource]
 
 READER_VERSION = 2
 """Rises when decoding changes, which outdates the cache."""
 
-_SHORTEST_STRETCH_S, _LONG_STRETCH_S = 20, 70
-_TAPER = 0.8  # the first stretch is this much longer than the mean, and the last shorter
-_STRETCH_PER_RUN_UP = 4
+_SHORTEST_SHARD_S, _LONG_SHARD_S = 20, 70
+_TAPER = 0.8  # the first shard is this much longer than the mean, and the last shorter
+_SHARD_PER_RUN_UP = 4
 _SETTLED_NS = 2 * 10**9  # timestamps are coarse, so a newer file may yet change unnoticed
 
 
@@ -39,7 +43,7 @@ class Source:
     declared_s: float | None = None
     has_picture: bool = False
     sample_rate_hz: int = 0
-    run_up_s: float = math.inf  # how much is read in vain before a stretch
+    run_up_s: float = math.inf  # how much is read in vain before a shard
     stamp: str = ""  # the size and the time of the last change when it was hashed
     note: str = ""  # how its times were settled, if the file does not state them plainly
     stands_for_clips: bool = False
@@ -51,16 +55,16 @@ class Source:
     def serves(self, need: FrameNeed | SoundNeed) -> bool:
         return self.has_picture if isinstance(need, FrameNeed) else self.sample_rate_hz > 0
 
-    def stretches(self, shortest_s: float = 0.0) -> list[Interval]:
+    def shards(self, shortest_s: float = 0.0) -> list[Interval]:
         """Cut a long file for several workers, into parts of at least `shortest_s`.
 
         The cuts never depend on the number of workers.
         """
         duration_s = min(self.declared_s or 0, 10**7)
-        most = duration_s / max(_SHORTEST_STRETCH_S, _STRETCH_PER_RUN_UP * self.run_up_s)
-        # A few stretches keep the usual numbers of cores equally busy if they are a power of two.
+        most = duration_s / max(_SHORTEST_SHARD_S, _SHARD_PER_RUN_UP * self.run_up_s)
+        # A few shards keep the usual numbers of cores equally busy if they are a power of two.
         few = max(count for count in (1, 2, 4, 8) if count <= max(most, 1))
-        count = max(few, math.floor(min(most, duration_s / _LONG_STRETCH_S)))
+        count = max(few, math.floor(min(most, duration_s / _LONG_SHARD_S)))
         shares = np.arange(count) / count
         if count >= 8:  # ending with the shortest lets the workers finish together
             shares += _TAPER * shares * (1 - shares)
@@ -71,8 +75,15 @@ class Source:
         return list(map(Interval, starts, [*starts[1:], math.inf]))
 
 
+class Excerpt(NamedTuple):
+    """An interval of a file."""
+
+    source: Source
+    interval: Interval = WHOLE
+
+
 @dataclass(frozen=True)
-class Stretch:
+class Shard:
     """The part of a file that one task reads."""
 
     source: Source
@@ -88,39 +99,53 @@ class Stretch:
         return self.source.stands_for_clips and bool(self.intervals)
 
 
-def identify(run: Run, paths: Iterable[Path], *, opening: bool = True) -> dict[Path, Source]:
+def identify(
+    run: Run,
+    paths: Iterable[Path],
+    *,
+    opening: bool = True,
+    in_memory: Mapping[Path, InMemory] | None = None,
+) -> dict[Path, Source]:
     """Return the source of each file that opens, and report the others.
 
-    Without `opening`, a path is only a name, and its file need not exist.
+    Without `opening`, a path is only a name, and its file need not exist. A path that names
+    something `in_memory` gets a temporary file, so that workers read it like any other.
     """
-    paths = list(dict.fromkeys(paths))
+    locations = {path: path.absolute() for path in paths}
     if not opening:
-        return {path: Source(path, path.absolute(), cache_key(path.absolute())) for path in paths}
-    facts = {path: _remembered(run.cache, path.absolute()) for path in paths}
-    unknown = [path for path in paths if not facts[path]]
-    locations = [path.absolute() for path in unknown]
-    for found, path in zip(
-        run.map("Opening", _inspect, run.cache, locations), unknown, strict=True
-    ):
+        return {path: Source(path, place, cache_key(place)) for path, place in locations.items()}
+    for path, media in (in_memory or {}).items():
+        if path in locations:
+            locations[path] = media.write_in(run.scratch)
+    facts = {path: _remembered(run.cache, location) for path, location in locations.items()}
+    unknown = [path for path, known in facts.items() if not known]
+    inspected = run.map("Opening", _inspect, run.cache, [locations[path] for path in unknown])
+    for found, path in zip(inspected, unknown, strict=True):
         if isinstance(found, MediaError):
             run.report(path, str(found), skipped=True)
         else:
             facts[path] = found
-    sources = {path: Source(path, path.absolute(), *own) for path, own in facts.items() if own}
+    sources = {path: Source(path, locations[path], **one) for path, one in facts.items() if one}
     log_notes({path: source.note for path, source in sources.items()})
     return sources
 
 
 def open_media(run: Run, media: MediaPaths, *, opening: bool = True) -> list[Source]:
-    """Return the sources of the named files, and of the media below the named folders."""
-    named = [media] if isinstance(media, str | os.PathLike) else list(media)
-    if not named:
+    """Return the sources of the named files, of the media below named folders, and of arrays."""
+    if not (named := listed(media)):
         raise UsageError("give at least one file or folder; the list is empty")
-    if not (paths := find_media(named)):
-        raise MedsysError(f"no video, sound or picture in {', '.join(map(str, named))}")
-    if not (sources := identify(run, paths, opening=opening)):
+    names, in_memory = name_each(named)
+    if not (paths := find_media(names, known=in_memory)):
+        raise MedsysError(f"no video, sound or picture in {', '.join(map(str, names))}")
+    if not (sources := identify(run, paths, opening=opening, in_memory=in_memory)):
         raise MedsysError("none of the files could be read")
     return list(sources.values())
+
+
+def listed(media: Any) -> list[Any]:
+    """Return one piece of media, or several, as a list."""
+    is_one = isinstance(media, str | os.PathLike) or is_in_memory(media)
+    return [media] if is_one or not isinstance(media, Iterable) else list(media)
 
 
 def _stamp(location: Path) -> str:
@@ -139,26 +164,30 @@ def _status_key(location: Path) -> str | None:
     if 0 <= time.time_ns() - max(status.st_mtime_ns, status.st_ctime_ns) < _SETTLED_NS:
         return None
     marks = (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
-    return cache_key("source", READER_VERSION, str(location), marks)
+    return cache_key("facts", READER_VERSION, str(location), marks)
 
 
-def _remembered(cache: Cache, location: Path) -> Sequence | None:
+def _remembered(cache: Cache, location: Path) -> dict[str, Any] | None:
     stored = cache.get(key) if (key := _status_key(location)) else None
     return json.loads(stored["facts"].item()) if stored else None
 
 
-def _inspect(cache: Cache, location: Path) -> Sequence:
+def _inspect(cache: Cache, location: Path) -> dict[str, Any]:
     from medsys.media.reader import Media
 
     key, stamp = _status_key(location), _stamp(location)
     with watchdog.watching(), Media(location, header_only=True) as media:
-        long = (media.declared_s or 0) >= 2 * _SHORTEST_STRETCH_S
-        run_up_s = media.measure_run_up_s(watchdog.feed) if long else math.inf
-        rate_hz = media.measure_sample_rate_hz(watchdog.feed)
-        header = (media.declared_s, media.has_picture, rate_hz, run_up_s)
+        long = (media.declared_s or 0) >= 2 * _SHORTEST_SHARD_S
+        facts: dict[str, Any] = {
+            "run_up_s": media.measure_run_up_s(watchdog.feed) if long else math.inf,
+            "sample_rate_hz": media.measure_sample_rate_hz(watchdog.feed),
+            "declared_s": media.declared_s,
+            "has_picture": media.has_picture,
+            "note": media.note,
+            "stamp": stamp,
+        }
     try:
-        with location.open("rb") as file:
-            facts = (hashlib.file_digest(file, "sha256").hexdigest(), *header, stamp, media.note)
+        facts["digest"] = content_hash(location)
     except OSError as error:
         raise MediaError(str(error)) from error
     if key and key == _status_key(location):

@@ -88,8 +88,8 @@ def resample(steps: np.ndarray, values: np.ndarray, places: np.ndarray, reach: f
 
 
 @dataclass
-class ScoredStretch:
-    """A stretch's scores, which lack context at its two ends, and the descriptors there."""
+class ScoredShard:
+    """A shard's scores, which lack context at its two ends, and the descriptors there."""
 
     scores: list[Steps] = field(default_factory=list)
     head: Steps | None = None
@@ -101,7 +101,7 @@ class RollingScorer:
 
     def __init__(self, scorer: StepScorer, step_s: float) -> None:
         self._scorer, self._step_s, self._context = scorer, step_s, scorer.context_steps
-        self._result = ScoredStretch()
+        self._result = ScoredShard()
         self._held: Steps | None = None
         self._done = 0
 
@@ -114,7 +114,7 @@ class RollingScorer:
             self._score(self._held, end)
             self._held = self._held.between(end - self._context, self._held.end)
 
-    def finish(self) -> ScoredStretch:
+    def finish(self) -> ScoredShard:
         if run := self._held:
             self._score(run, run.end)
             self._result.tail = _copy(run.between(run.end - 2 * self._context - 1, run.end))
@@ -130,11 +130,11 @@ class RollingScorer:
 
 
 def score_seam(
-    scorer: StepScorer, step_s: float, before: ScoredStretch, after: ScoredStretch
+    scorer: StepScorer, step_s: float, before: ScoredShard, after: ScoredShard
 ) -> list[Steps]:
-    """Return the scores near the border of two stretches, as an unbroken read gives them.
+    """Return the scores near the border of two shards, as an unbroken read gives them.
 
-    Each stretch must be at least twice as long as the scorer's context.
+    Each shard must be at least twice as long as the scorer's context.
     """
     if not (before.tail and after.head):
         return []

@@ -12,8 +12,10 @@ from medsys.contracts.features import Feature, Lookup
 from medsys.contracts.tracks import WHOLE, Interval
 from medsys.errors import MediaError, MedsysError
 from medsys.execution.run import Run
-from medsys.extraction.reduction import Plan, Reduced, merge_samples, reduce_stretch
-from medsys.extraction.sources import Source, Stretch
+from medsys.extraction.plan import Plan, Reduced
+from medsys.extraction.reducers import merge_samples
+from medsys.extraction.reduction import reduce_shard
+from medsys.extraction.sources import Excerpt, Shard, Source
 from medsys.extraction.views import View
 from medsys.storage.archive import using
 
@@ -74,17 +76,17 @@ def make_plan(
     return Plan(run.cache, run.seed, features, encoders, **wanted)
 
 
-def stretches_of(
+def shards_of(
     sources: Iterable[Source],
     wanted: Mapping[Source, Sequence[Interval]] | None = None,
     shortest_s: float = 0.0,
-) -> list[Stretch]:
-    """Return the files' stretches; given `wanted`, only those that reach into its intervals."""
+) -> list[Shard]:
+    """Return the files' shards; given `wanted`, only those that reach into its intervals."""
     return [
-        Stretch(source, start_s, end_s)
+        Shard(source, start_s, end_s)
         for source in sources
-        for start_s, end_s in source.stretches(shortest_s)
-        if wanted is None or any(low < end_s and start_s < high for low, high in wanted[source])
+        for start_s, end_s in source.shards(shortest_s)
+        if wanted is None or any(one.overlaps(start_s, end_s) for one in wanted[source])
     ]
 
 
@@ -94,29 +96,27 @@ def _by_feature(quotas: Mapping[View, int]) -> dict[str, int]:
 
 
 def reduce_all(
-    run: Run, activity: str, plan: Plan, stretches: Sequence[Stretch]
-) -> Iterator[tuple[Stretch, Reduced | None]]:
-    """Yield each stretch with what the workers made of it; None, once reported, if nothing."""
-    costs = [
-        1 + max(0, min(one.end_s, one.source.declared_s or 0) - one.start_s) for one in stretches
-    ]
-    results = run.map(activity, reduce_stretch, plan, stretches, costs)
-    for result, stretch in zip(results, stretches, strict=True):
+    run: Run, activity: str, plan: Plan, shards: Sequence[Shard]
+) -> Iterator[tuple[Shard, Reduced | None]]:
+    """Yield each shard with what the workers made of it; None, once reported, if nothing."""
+    costs = [1 + max(0, min(one.end_s, one.source.declared_s or 0) - one.start_s) for one in shards]
+    results = run.map(activity, reduce_shard, plan, shards, costs)
+    for result, shard in zip(results, shards, strict=True):
         if isinstance(result, MediaError):
-            whole = (stretch.start_s, stretch.end_s) == WHOLE
-            where = "" if whole else f" (from {stretch.start_s:g} s)"
-            run.report(stretch.source.path, f"{result}{where}", skipped=whole)
-            yield stretch, None
+            whole = (shard.start_s, shard.end_s) == WHOLE
+            where = "" if whole else f" (from {shard.start_s:g} s)"
+            run.report(shard.source.path, f"{result}{where}", skipped=whole)
+            yield shard, None
         else:
             if result.problems:
-                run.report(stretch.source.path, "; ".join(result.problems), skipped=False)
-            yield stretch, result
+                run.report(shard.source.path, "; ".join(result.problems), skipped=False)
+            yield shard, result
 
 
 def extract(
     run: Run,
     activity: str,
-    items: Sequence[tuple[Source, Interval]],
+    items: Sequence[Excerpt],
     views: Iterable[View],
     quotas: Mapping[View, int] | None = None,
     *,
@@ -142,20 +142,20 @@ def extract(
                 if (vector := lookup.vector(source.location)) is not None:
                     found.vectors.put(view, row, vector)
 
-    rows_in: dict[Stretch, list[int]] = {}
+    rows_in: dict[Shard, list[int]] = {}
     for source, rows in rows_of.items() if plan.features else []:
-        for start_s, end_s in source.stretches():
-            if own := [
-                row for row in rows if items[row][1][0] < end_s and items[row][1][1] > start_s
-            ]:
-                rows_in[Stretch(source, start_s, end_s, tuple(items[row][1] for row in own))] = own
+        for start_s, end_s in source.shards():
+            if inside := [row for row in rows if items[row].interval.overlaps(start_s, end_s)]:
+                rows_in[
+                    Shard(source, start_s, end_s, tuple(items[row].interval for row in inside))
+                ] = inside
         found.readable[rows] = False
     results = reduce_all(run, activity, plan, list(rows_in))
     for _, parts in groupby(results, key=lambda pair: pair[0].source):
         merged: dict[tuple[str, int], np.ndarray] = {}
-        for stretch, reduced in parts:
+        for shard, reduced in parts:
             if reduced is not None:
-                _collect(found, merged, rows_in[stretch], stretch, reduced, distinct, plan.quotas)
+                _collect(found, merged, rows_in[shard], shard, reduced, distinct, plan.quotas)
         for (key, row), summary in merged.items():
             with using(type(distinct[key].encoder).__name__):
                 found.vectors.put(distinct[key], row, distinct[key].encoder.finish(summary))
@@ -166,14 +166,14 @@ def _collect(
     found: Extracted,
     merged: dict[tuple[str, int], np.ndarray],
     rows: list[int],
-    stretch: Stretch,
+    shard: Shard,
     reduced: Reduced,
     views: Mapping[str, View],
     quotas: Mapping[str, int],
 ) -> None:
-    """Add what one stretch gave to what the same items got from earlier ones."""
+    """Add what one shard gave to what the same items got from earlier ones."""
     found.readable[rows] = True
-    for row, (start_s, end_s) in zip(rows, stretch.intervals, strict=True):
+    for row, (start_s, end_s) in zip(rows, shard.intervals, strict=True):
         length_s = min(end_s, reduced.duration_s) - start_s
         found.durations_s[row] = max(found.durations_s[row], length_s)
     for key, by_interval in reduced.summaries.items():

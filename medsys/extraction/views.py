@@ -7,9 +7,9 @@ from pathlib import Path
 from medsys import runtime
 from medsys.config import Config, ConfigSource, ViewConfig, load_config
 from medsys.contracts.encoders import Encoder
-from medsys.contracts.features import Feature, Lookup, SoundNeed, Survey
+from medsys.contracts.features import DatasetStatistics, Feature, Lookup, SoundNeed
 from medsys.extraction.sources import Source
-from medsys.registry import code_key, create, create_seeded
+from medsys.registry import code_key, create, create_seeded, role
 from medsys.storage.files import weights_folder
 from medsys.storage.state import digest
 
@@ -20,17 +20,19 @@ class View:
     encoder: Encoder
 
     @classmethod
-    def of(cls, config: ViewConfig, seed: int, survey: Survey | None = None) -> "View":
+    def of(
+        cls, config: ViewConfig, seed: int, statistics: DatasetStatistics | None = None
+    ) -> "View":
         feature = create("feature", config.feature)
-        if survey and isinstance(feature, Feature):
-            feature = feature.adapt(survey)
+        if statistics and isinstance(feature, Feature):
+            feature = feature.adapt(statistics)
         return cls(feature, create_seeded("encoder", config.encoder, seed))
 
     @classmethod
     def unlearned(cls, config: ViewConfig) -> "View":
         """Return the view with pooling in place of an encoder that learns."""
         view = cls.of(config, seed=0)
-        return cls(view.feature, create("encoder", "pool")) if view.learns else view
+        return cls(view.feature, create("encoder", role("encoder"))) if view.learns else view
 
     @property
     def decodes(self) -> bool:

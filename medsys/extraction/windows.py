@@ -9,9 +9,9 @@ import numpy as np
 
 from medsys.contracts.encoders import Encoder
 from medsys.execution.run import Run
-from medsys.extraction.reduction import Reduced
-from medsys.extraction.sources import Source, Stretch
-from medsys.extraction.vectors import Vectors, make_plan, reduce_all, stretches_of
+from medsys.extraction.plan import Reduced
+from medsys.extraction.sources import Shard, Source
+from medsys.extraction.vectors import Vectors, make_plan, reduce_all, shards_of
 from medsys.extraction.views import View
 
 _BLOCK_ROWS = 128
@@ -41,14 +41,14 @@ def slide(
     """Yield each file with its blocks of windows, which must be used before the next file."""
     views = [view for view in views if view.decodes]
     plan = make_plan(run, sources, views, slice_s=windowing.step_s)
-    results = reduce_all(run, activity, plan, stretches_of(sources))
+    results = reduce_all(run, activity, plan, shards_of(sources))
     for source, parts in groupby(results, key=lambda pair: pair[0].source):
         slider = Slider(views, windowing)
         yield source, (block for part in parts for block in slider.add(*part))
 
 
 class Slider:
-    """Takes one file's stretches in order. A file shorter than a window gives one window."""
+    """Takes one file's shards in order. A file shorter than a window gives one window."""
 
     def __init__(self, views: Iterable[View], windowing: Windowing) -> None:
         self._windowing = windowing
@@ -57,8 +57,8 @@ class Slider:
         self._done = 0  # the windows that end by this step have been given
         self._duration_s = 0.0
 
-    def add(self, stretch: Stretch, reduced: Reduced | None) -> Iterator[Block]:
-        """Yield the windows that end in this stretch."""
+    def add(self, shard: Shard, reduced: Reduced | None) -> Iterator[Block]:
+        """Yield the windows that end in this shard."""
         step_s, lengths = self._windowing.step_s, self._windowing.lengths
         if reduced:
             self._duration_s = max(self._duration_s, reduced.duration_s)
@@ -67,10 +67,10 @@ class Slider:
                     held[step] = (
                         view.encoder.merge(held[step], summary) if step in held else summary
                     )
-        if last := stretch.end_s == math.inf:
+        if last := shard.end_s == math.inf:
             ready = max(1, round(self._duration_s / step_s))
         else:
-            ready = math.floor(stretch.end_s / step_s)
+            ready = math.floor(shard.end_s / step_s)
         # Only steps near some slice are visited, so a jump in the timestamps costs nothing.
         filled = set().union(*self._slices.values())
         windows = {

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -11,9 +12,11 @@ from threadpoolctl import threadpool_limits
 from medsys import messages, registry
 from medsys.errors import MediaError, MedsysError, UnsupportedInputError, unknown_name
 from medsys.execution.run import Run
-from medsys.fusing.fuser import Features, Fuser, assess_fused
+from medsys.fitting.events import TrainingSet
+from medsys.fusing.fuser import Fuser, assess_fused
 from medsys.scoring.comparison import add_intervals
-from medsys.scoring.metrics import Summary, average
+from medsys.scoring.measures import Quality
+from medsys.scoring.metrics import average
 
 _ACTIVITY = "Comparing fusions"
 _WORTH_STARTING_WORKERS = 4
@@ -21,29 +24,26 @@ _WORTH_STARTING_WORKERS = 4
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Round:
-    """One fold or split: scores (items, events, detectors), truth (items, events) and groups."""
+class Round(NamedTuple):
+    """One fold or split, whose sides hold scores (items, events, detectors)."""
 
-    train_scores: np.ndarray
-    train_truth: np.ndarray
-    train_groups: np.ndarray | None = None
-    train_features: Features = None
-    test_scores: np.ndarray
-    test_truth: np.ndarray
-    test_groups: np.ndarray | None = None
-    test_features: Features = None
+    train: TrainingSet
+    test: TrainingSet
 
 
 @dataclass(frozen=True)
 class Outcome:
     """A method's summary over all rounds, and its test scores (items, events) in each."""
 
-    summary: Summary
+    summary: Quality
     scores: Sequence[np.ndarray]
 
 
-_Setting = tuple[Sequence[Round], Sequence[str], Sequence[str], int]
+class _Setting(NamedTuple):
+    rounds: Sequence[Round]
+    events: Sequence[str]
+    detectors: Sequence[str]
+    seed: int
 
 
 def fusion_names(names: str | Sequence[str]) -> list[str]:
@@ -67,14 +67,14 @@ def compare_fusions(
     seed: int = 0,
     others: Mapping[str, Outcome] | None = None,
     run: Run | None = None,
-) -> dict[str, Summary]:
+) -> dict[str, Quality]:
     """Return each fusion's summary, with a paired interval against the best.
 
     A fusion that cannot take the input, or that fails, is reported and left out. `others` are
     methods already run on the same rounds, which join the ranking. A `run` lends its workers.
     """
     chosen = fusion_names(names)
-    setting = (rounds, events, detectors, seed)
+    setting = _Setting(rounds, events, detectors, seed)
     outcomes = {}
     for name, result in zip(chosen, _attempt_all(chosen, setting, run), strict=True):
         if isinstance(result, Outcome):
@@ -87,8 +87,8 @@ def compare_fusions(
     return add_intervals(
         {name: outcome.summary for name, outcome in outcomes.items()},
         {name: outcome.scores for name, outcome in outcomes.items()},
-        [split.test_truth for split in rounds],
-        [split.test_groups for split in rounds],
+        [one.test.truth for one in rounds],
+        [one.test.groups for one in rounds],
         seed,
     )
 
@@ -101,19 +101,10 @@ def run_fusion(
     seed: int = 0,
 ) -> Outcome:
     summaries, scores = [], []
-    for split in rounds:
-        fuser = Fuser.fit(
-            spec,
-            split.train_scores,
-            split.train_truth,
-            events=events,
-            detectors=detectors,
-            groups=split.train_groups,
-            seed=seed,
-            features=split.train_features,
-        )
-        scores.append(fuser.score(split.test_scores, split.test_features))
-        summaries.append(assess_fused(fuser, scores[-1], split.test_truth))
+    for train, test in rounds:
+        fuser = Fuser.fit(spec, train, events, detectors, seed)
+        scores.append(fuser.score(test.X, test.features))
+        summaries.append(assess_fused(fuser, scores[-1], test.truth))
     return Outcome(average(summaries), scores)
 
 

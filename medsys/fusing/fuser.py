@@ -6,92 +6,89 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit
 
-from medsys.contracts.truth import UNKNOWN
-from medsys.data.folds import make_folds, splits
+from medsys.contracts.truth import UNKNOWN, are_exclusive, fewest_examples
+from medsys.data.folds import make_folds
 from medsys.errors import MedsysError
-from medsys.fitting import Fitted, fit_events, score_events
-from medsys.fusing.odds import OddsCurve, fit_odds_curves, prior
-from medsys.fusing.rivalry import Rivalry
+from medsys.fitting.events import (
+    Features,
+    Fitted,
+    TrainingSet,
+    cross_validate,
+    fit_events,
+    score_events,
+)
+from medsys.fitting.ordering import ContentOrder
+from medsys.fusing.calibration import Calibration, OddsCurve, Softmax
 from medsys.fusing.thresholds import fit_thresholds
 from medsys.registry import Spec
-from medsys.scoring.metrics import Summary, summarise
+from medsys.scoring.measures import Quality
+from medsys.scoring.metrics import summarise
 from medsys.storage import archive
-
-Features = Sequence[np.ndarray] | None
-"""One matrix (items, length) per detector, for the fusions that take them."""
 
 _ENOUGH_FOR_THREE_FOLDS = 30
 
 
 @dataclass(eq=False)
 class Fuser:
-    """A fitted fusion of scores (items, events, detectors), in which NaN is a missing score."""
+    """A fitted fusion of scores (items, events, detectors), in which NaN is a missing score.
+
+    Attributes:
+        events: Their names, in the order of the second axis.
+        detectors: Their names, in the order of the third.
+        thresholds: The probability from which each event is detected.
+        exclusive: No training item had two events.
+        background: Some training item had none.
+        table_columns: The column options of the table that it was trained on, if any.
+        held_out: The training items' out-of-fold fused scores, which are not saved.
+    """
 
     events: list[str]
     detectors: list[str]
     fitted: Fitted = field(repr=False)
-    priors: np.ndarray
-    thresholds: np.ndarray
-    exclusive: bool
-    """No training item had two events."""
-    background: bool
-    """Some training item had none."""
-    odds_curves: list[OddsCurve] = field(repr=False)
-    rivalry: Rivalry | None = field(default=None, repr=False)
+    calibration: Calibration = field(repr=False)
+    thresholds: np.ndarray = field(repr=False)
+    exclusive: bool = field(repr=False)
+    background: bool = field(repr=False)
     table_columns: dict[str, Any] = field(default_factory=dict, repr=False)
-    """The column options of the table that it was trained on, if any."""
     held_out: np.ndarray | None = field(default=None, repr=False)
-    """The training items' out-of-fold fused scores, which are not saved."""
 
     @classmethod
     def fit(
         cls,
         spec: Spec,
-        scores: np.ndarray,
-        truth: np.ndarray,
-        *,
+        data: TrainingSet,
         events: Sequence[str],
         detectors: Sequence[str],
-        groups: np.ndarray | None = None,
         seed: int = 0,
-        features: Features = None,
     ) -> Self:
         """Fit the fusion, then probabilities and thresholds on its out-of-fold scores."""
-        scores, truth = np.asarray(scores, float), np.asarray(truth)
-        groups = None if groups is None else np.asarray(groups)
-        fitted = fit_events("fusion", spec, scores, truth, groups, seed, **_offer(features))
-        held_out = _own_held_out(fitted, truth)
-        if held_out is None:
-            held_out = _cross_validate(spec, scores, truth, groups, seed, features)
-        scored = ~np.isnan(scores).all(axis=2)
+        order = ContentOrder.of(data)
+        data = order.arrange(data)
+        truth, fitted = data.truth, fit_events("fusion", spec, data, seed)
+        if (held_out := _own_held_out(fitted, truth)) is None:
+            count = 3 if fewest_examples(truth) >= _ENOUGH_FOR_THREE_FOLDS else 5
+            folds = make_folds(truth[:, order.events], data.groups, count, seed)
+            held_out = cross_validate("fusion", spec, data, folds, seed)
+        scored = ~np.isnan(data.X).all(axis=2)
         fused = held_out = np.where(scored, held_out, np.nan)
         if (unheld := scored & np.isnan(held_out) & (truth != UNKNOWN)).any():
             # With a single example of an event, its training score is all there is to go on.
-            fused = np.where(unheld, score_events(fitted, scores, **_offer(features)), held_out)
-
-        label_counts = (truth == 1).sum(axis=1)
-        complete = (truth != UNKNOWN).all(axis=1)
+            fused = np.where(unheld, score_events(fitted, data.X, data.features), held_out)
+        are_log_odds = getattr(fitted, "calibrated", False)
+        calibration = Calibration.fit(fused, truth, are_log_odds=are_log_odds)
+        known = np.where(scored, truth, UNKNOWN)
         fuser = cls(
             list(events),
             list(detectors),
             fitted,
-            priors=np.array([prior(y) for y in truth.T]),
-            thresholds=np.full(len(events), 0.5),
-            exclusive=bool(len(events) > 1 and label_counts.max() <= 1 and complete.mean() >= 0.5),
-            background=bool((label_counts == 0).any()),
-            odds_curves=fit_odds_curves(fused, truth),
-        )
-        fused = fuser._at_prior_where_missing(fused)
-        if fuser.exclusive and (usable := complete & scored.any(axis=1)).any():
-            log_odds = fuser.log_odds(fused[usable])
-            fuser.rivalry = Rivalry.fit(log_odds, truth[usable], fuser.background)
-        fuser.thresholds = fit_thresholds(
-            fuser.probability(fused), np.where(scored, truth, UNKNOWN)
+            calibration,
+            thresholds=fit_thresholds(calibration.probabilities(fused), known),
+            exclusive=are_exclusive(truth),
+            background=bool((truth != 1).all(axis=1).any()),
         )
         if (~np.isnan(held_out) & (truth == 1)).any():
-            fuser.held_out = fuser._at_prior_where_missing(held_out)
+            fuser.held_out = order.restore(calibration.at_prior_where_missing(held_out))
         return fuser
 
     @archive.using("the fusion")
@@ -100,30 +97,19 @@ class Fuser:
         scores = np.asarray(scores, float)
         if not len(scores):
             return np.empty((0, len(self.events)))
-        fused = score_events(self.fitted, scores, **_offer(features))
-        return self._at_prior_where_missing(np.where(np.isnan(scores).all(axis=2), np.nan, fused))
-
-    def log_odds(self, fused: np.ndarray) -> np.ndarray:
-        """Return each event's log odds from its own fused score alone; they rise with it."""
-        fused = self._at_prior_where_missing(fused)
-        return np.column_stack(
-            [curve(own) for curve, own in zip(self.odds_curves, fused.T, strict=True)]
-        )
+        fused, unscored = score_events(self.fitted, scores, features), np.isnan(scores).all(axis=2)
+        return self.calibration.at_prior_where_missing(np.where(unscored, np.nan, fused))
 
     @archive.using("the fusion")
     def probability(self, fused: np.ndarray) -> np.ndarray:
-        """Return probabilities (items, events), which weigh exclusive events against each other."""
-        log_odds = self.log_odds(fused)
-        probabilities = self.rivalry(log_odds) if self.rivalry else expit(log_odds)
-        missing = self._at_prior_where_missing(np.full(len(self.events), np.nan))
-        probabilities[((fused == missing) | np.isnan(fused)).all(axis=1)] = self.priors
-        return probabilities
+        """Return the probabilities (items, events) of what `score` gives."""
+        return self.calibration.probabilities(fused)
 
     def choose(self, probabilities: np.ndarray) -> np.ndarray:
         """Return each item's likeliest event, or -1 for background if training had any."""
         choice, likeliest = probabilities.argmax(axis=1), probabilities.max(axis=1)
         if self.background:
-            none = 1 - probabilities.sum(axis=1) if self.rivalry else (1 - probabilities).prod(1)
+            none = 1 - probabilities.sum(axis=1) if self.exclusive else (1 - probabilities).prod(1)
             choice[none > likeliest] = -1
         return choice
 
@@ -143,43 +129,42 @@ class Fuser:
         """Return a detector's (raw scores, contributions) to an event, if the fusion tells."""
         detector = self.detectors.index(detector) if isinstance(detector, str) else detector
         event = self.events.index(event) if isinstance(event, str) else event
-        estimator = self.fitted
+        estimator: Any = self.fitted
         if isinstance(estimator, list):
             estimator, event = estimator[event], 0
         return estimator.curve(detector, event) if hasattr(estimator, "curve") else None
 
     def to_state(self) -> dict[str, Any]:
         """Return what is stored. These names are the file format, whatever the attributes'."""
-        rivalry = self.rivalry
+        curves, softmax = self.calibration.curves, self.calibration.softmax
         return {
             "events": self.events,
             "detectors": self.detectors,
             "fitted": self.fitted,
-            "priors": self.priors,
+            "priors": self.calibration.priors,
             "thresholds": self.thresholds,
             "exclusive": self.exclusive,
             "background": self.background,
-            "odds_curves": [{"scores": c.scores, "log_odds": c.log_odds} for c in self.odds_curves],
-            "rivalry": rivalry and {"sharpness": rivalry.sharpness, "biases": rivalry.biases},
+            "odds_curves": [{"scores": c.scores, "log_odds": c.log_odds} for c in curves],
+            "rivalry": softmax and {"sharpness": softmax.sharpness, "biases": softmax.biases},
             "table_columns": self.table_columns,
         }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        rivalry = state["rivalry"]
+        curves = [OddsCurve(one["scores"], one["log_odds"]) for one in state["odds_curves"]]
+        softmax = (stored := state["rivalry"]) and Softmax(stored["sharpness"], stored["biases"])
         fuser = cls(
             events=state["events"],
             detectors=state["detectors"],
             fitted=state["fitted"],
-            priors=state["priors"],
+            calibration=Calibration(state["priors"], curves, softmax),
             thresholds=state["thresholds"],
             exclusive=state["exclusive"],
             background=state["background"],
-            odds_curves=[OddsCurve(c["scores"], c["log_odds"]) for c in state["odds_curves"]],
-            rivalry=rivalry and Rivalry(rivalry["sharpness"], rivalry["biases"]),
             table_columns=state["table_columns"],
         )
-        per_event = (fuser.priors + 0.0, fuser.thresholds + 0.0, np.empty(len(fuser.odds_curves)))
+        per_event = (state["priors"] + 0.0, fuser.thresholds + 0.0, np.empty(len(curves)))
         if {array.shape for array in per_event} != {(len(fuser.events),)}:
             raise MedsysError("its fusion is damaged: the parts differ in their number of events")
         columns: dict[str, Any] = {"label": None, "id": None, "ignore": ()} | fuser.table_columns
@@ -190,6 +175,7 @@ class Fuser:
         return fuser
 
     def save(self, path: str | Path) -> None:
+        """Write the fusion to `path` atomically, as `medsys fuse train` does."""
         archive.save(path, "fusion", self.to_state())
 
     @classmethod
@@ -198,12 +184,6 @@ class Fuser:
         with archive.reading(path, "fusion"):
             return cls.from_state(state)
 
-    def _at_prior_where_missing(self, fused: np.ndarray) -> np.ndarray:
-        if not np.isnan(fused).any():
-            return fused
-        at_prior = list(map(OddsCurve.score_at, self.odds_curves, self.priors))
-        return np.where(np.isnan(fused), at_prior, fused)
-
 
 def assess_fused(
     fuser: Fuser,
@@ -211,7 +191,7 @@ def assess_fused(
     truth: np.ndarray,
     probabilities: np.ndarray | None = None,
     thresholds: np.ndarray | None = None,
-) -> Summary:
+) -> Quality:
     """Measure what `fuser.score` returned, with its own probabilities and thresholds or others."""
     if probabilities is None:
         probabilities = fuser.probability(fused)
@@ -225,46 +205,15 @@ def assess_fused(
     )
 
 
-def _offer(features: Features, rows: np.ndarray | slice = slice(None)) -> dict[str, Any]:
-    return {} if features is None else {"features": [matrix[rows] for matrix in features]}
-
-
 def _own_held_out(fitted: Fitted, truth: np.ndarray) -> np.ndarray | None:
     """Return the out-of-fold scores that the plugin made while fitting, if it made any."""
     if not isinstance(fitted, list):
-        own = getattr(fitted, "held_out_scores_", None)
-        return None if own is None else np.reshape(own, truth.shape)
+        scores = getattr(fitted, "held_out_scores_", None)
+        return None if scores is None else np.reshape(scores, truth.shape)
     held_out = np.full(truth.shape, np.nan)
     for event, estimator in enumerate(fitted):
         if estimator is not None:
-            if (own := getattr(estimator, "held_out_scores_", None)) is None:
+            if (scores := getattr(estimator, "held_out_scores_", None)) is None:
                 return None
-            held_out[truth[:, event] != UNKNOWN, event] = np.ravel(own)
+            held_out[truth[:, event] != UNKNOWN, event] = np.ravel(scores)
     return held_out
-
-
-def _cross_validate(
-    spec: Spec,
-    scores: np.ndarray,
-    truth: np.ndarray,
-    groups: np.ndarray | None,
-    seed: int,
-    features: Features,
-) -> np.ndarray:
-    """Return out-of-fold scores; NaN where the other folds lack a class of the event."""
-    plenty = _fewest_of_a_class(truth).min() >= _ENOUGH_FOR_THREE_FOLDS
-    held_out = np.full(truth.shape, np.nan)
-    for train, test in splits(make_folds(truth, groups, 3 if plenty else 5, seed)):
-        if (learnable := _fewest_of_a_class(truth[train]) > 0).any():
-            own_groups = None if groups is None else groups[train]
-            offered = _offer(features, train)
-            fitted = fit_events(
-                "fusion", spec, scores[train], truth[train], own_groups, seed, **offered
-            )
-            fused = score_events(fitted, scores[test], **_offer(features, test))
-            held_out[test] = np.where(learnable, fused, np.nan)
-    return held_out
-
-
-def _fewest_of_a_class(truth: np.ndarray) -> np.ndarray:
-    return np.minimum((truth == 1).sum(axis=0), (truth == 0).sum(axis=0))

@@ -16,7 +16,7 @@ from medsys.data import keys
 from medsys.data.cells import UNNAMED, compose, fold_name, parse_split
 from medsys.data.keys import Keys
 from medsys.data.labels import are_flags, read_flag_truth, read_labels, read_named_truth
-from medsys.data.tables import read_table, write_table
+from medsys.data.tables import TableSource, read_table, write_table
 from medsys.errors import MedsysError
 from medsys.storage.guard import Inputs
 
@@ -41,7 +41,7 @@ class ScoreTable:
 
     def __init__(
         self,
-        path: str | Path,
+        source: TableSource,
         columns: Columns | None = None,
         *,
         detectors: Sequence[str] = (),
@@ -55,7 +55,8 @@ class ScoreTable:
         reserved = set(map(fold_name, reserved))
         known = {*reserved, *map(fold_name, detectors)}
         known |= {fold_name(f"{detector}:{event}") for detector in detectors for event in events}
-        self.table = table = read_table(path, known=known)
+        self.table = table = read_table(source, known=known)
+        path = table.path
         if not len(table):
             raise MedsysError(f"{path}: there are no rows under the header")
         if not detectors:

@@ -1,19 +1,17 @@
 """Runs a model on new files."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple, Unpack
 
 import numpy as np
 
-from medsys.data.tables import write_table
+from medsys.data.results import Rows
 from medsys.errors import check_top
-from medsys.execution.run import Problem, Run, RunOptions
-from medsys.extraction.sources import MediaPaths, open_media
-from medsys.extraction.vectors import WHOLE
+from medsys.execution.run import Run, RunOptions
+from medsys.extraction.sources import Excerpt, MediaPaths, open_media
 from medsys.fusing.thresholds import override_thresholds
 from medsys.inference.features import lookup_files
 from medsys.inference.prediction import predict
@@ -26,6 +24,8 @@ _UNFAMILIAR = 0.1
 
 
 class Detection(NamedTuple):
+    """One event in one file. `score` ranks, and `detected` applies the threshold."""
+
     path: str
     event: str
     score: float
@@ -33,22 +33,10 @@ class Detection(NamedTuple):
     detected: bool
 
 
-@dataclass(frozen=True)
-class Detections:
-    rows: list[Detection]
-    problems: list[Problem]
-    """The files that were skipped or partly read."""
-    inputs: Sequence[Path] = ()
-    """The files that vectors were looked up in."""
+class Detections(Rows[Detection]):
+    """What `detect` returns: a `Detection` for each file and event."""
 
-    def __iter__(self) -> Iterator[Detection]:
-        return iter(self.rows)
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def write_csv(self, path: str | Path | None = None) -> None:
-        write_table(path, Detection._fields, self.rows, self.inputs)
+    fields = Detection._fields
 
 
 def detect(
@@ -63,10 +51,17 @@ def detect(
 
     Args:
         model: A model, or its file.
-        media: Files, and folders to search.
+        media: Files, folders to search, `Audio`, `Video`, or pictures as arrays.
         top: How many files to keep for each event.
         thresholds: Replace the model's own: one probability, or some by event.
         **options: Those of any long run, such as `jobs` and `cache`.
+
+    Raises:
+        MedsysError: The model cannot be loaded, or none of the media can be read.
+
+    Example:
+        >>> [row.event for row in medsys.detect("events.medsys", "bark.wav") if row.detected]
+        ['dog-bark']
     """
     model = as_model(model)
     check_top(top)
@@ -77,7 +72,7 @@ def detect(
     with Run(**options) as run:
         opening = any(view.decodes for view in model.views(weighted_detectors([model.fuser])))
         sources = open_media(run, media, opening=opening)
-        found = predict(run, model, [(source, WHOLE) for source in sources])
+        found = predict(run, model, list(map(Excerpt, sources)))
     for row in np.flatnonzero(found.readable & ~found.heard.any(axis=1)):
         if not model.deaf_spots(source := sources[row], model.fuser.detectors).any():
             log.warning("%s has nothing that this model uses, so it gets the prior", source.path)
@@ -102,4 +97,6 @@ def detect(
         )
         for pair in pairs
     ]
-    return Detections(rows, run.problems, lookup_files(model.views(model.detectors)))
+    return Detections(
+        rows, problems=run.problems, inputs=lookup_files(model.views(model.detectors))
+    )

@@ -13,13 +13,18 @@ from medsys.data.cells import protect
 from medsys.data.folders import find_media
 from medsys.data.outputs import check_outputs, write_each
 from medsys.data.paths import below_common_folder
-from medsys.data.tables import write_table
 from medsys.errors import UsageError, unknown_name
 from medsys.storage.files import as_path
 from medsys.storage.guard import Output, as_output, writing
 from medsys.storage.kinds import PHOTO_SUFFIXES
 
-ENDINGS = {"csv": ".csv", "raven": ".selections.txt", "audacity": ".txt", "webvtt": ".vtt"}
+ENDINGS = {
+    "csv": ".csv",
+    "json": ".json",
+    "raven": ".selections.txt",
+    "audacity": ".txt",
+    "webvtt": ".vtt",
+}
 ONE_RECORDING = ("audacity", "webvtt")
 """These formats cannot name a recording, so each needs a file of its own."""
 
@@ -85,10 +90,7 @@ def mirror(folder: str | Path, media: Sequence[str | Path], ending: str) -> list
 def write(
     name: str, path: str | Path | None, rows: Sequence[Segment], recordings: Sequence[Recording]
 ) -> None:
-    """Write to `path`, or to standard output if it is None."""
-    if name == "csv":
-        write_table(path, Segment._fields, rows)
-        return
+    """Write labels to `path`, or to standard output if it is None."""
     by_path: dict[str, list[Segment]] = {recording.path: [] for recording in recordings}
     for row in sorted(rows, key=lambda row: (row.start, row.end)):
         by_path[row.path].append(row)

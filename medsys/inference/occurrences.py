@@ -12,9 +12,9 @@ import numpy as np
 
 from medsys.contracts.tracks import ScoreTrack, Segment
 from medsys.data.outputs import check_outputs
-from medsys.data.tables import write_table
-from medsys.errors import KeptResultError, check_top
-from medsys.execution.run import Problem, Run, RunOptions
+from medsys.data.results import Rows
+from medsys.errors import KeptResultError, check_top, counted
+from medsys.execution.run import Run, RunOptions
 from medsys.extraction.sources import MediaPaths, Source
 from medsys.inference import formats
 from medsys.inference.cutting import cut_clips
@@ -43,30 +43,42 @@ class Tally(NamedTuple):
     longest: float | None = None
 
 
-@dataclass(frozen=True)
-class Occurrences:
-    rows: list[Segment]
+class Tallies(Rows[Tally]):
+    """What `Occurrences.summary` returns: a `Tally` for each recording and event."""
+
+    fields = Tally._fields
+
+
+@dataclass(frozen=True, repr=False)
+class Occurrences(Rows[Segment]):
+    """What `locate` returns: a `Segment` for each occurrence.
+
+    Attributes:
+        recordings: Those that were searched, whether or not anything was found.
+        events: Those that were looked for.
+        clips: Where each occurrence was cut out to, if that was asked for.
+    """
+
     recordings: list[Recording]
     events: list[str]
     clips: dict[Segment, Path]
-    """Where each occurrence was cut out to, if that was asked for."""
-    problems: list[Problem]
-    """The files that were skipped or partly read."""
 
-    def __iter__(self) -> Iterator[Segment]:
-        return iter(self.rows)
-
-    def __len__(self) -> int:
-        return len(self.rows)
+    fields = Segment._fields
 
     def write(self, path: str | Path | None = None, format: str | None = None) -> None:
-        """Write "csv", "webvtt", "audacity" or "raven"; by default, what the path's ending says.
+        """Write the rows atomically.
 
-        WebVTT and Audacity labels of several recordings go into a folder, one file each.
+        Args:
+            path: The file; None is standard output. WebVTT and Audacity labels of several
+                recordings go into a folder, one file each.
+            format: "csv", "json", "webvtt", "audacity" or "raven". By default, the ending decides.
         """
-        formats.write(formats.choose_format(format, path), path, self.rows, self.recordings)
+        if (format := formats.choose_format(format, path)) in ("csv", "json"):
+            super().write(path, format)
+        else:
+            formats.write(format, path, self.rows, self.recordings)
 
-    def summary(self) -> list[Tally]:
+    def summary(self) -> Tallies:
         """Return the count, total time and bout lengths of every event in every recording."""
         bouts_s = defaultdict(list)
         for row in self.rows:
@@ -78,11 +90,7 @@ class Occurrences:
                 statistics = (sum, fmean, median, min, max) if lengths_s else (sum,)
                 times_s = [round(float(statistic(lengths_s)), 6) for statistic in statistics]
                 tallies.append(Tally(path, event, round(duration_s, 6), len(lengths_s), *times_s))
-        return tallies
-
-    def write_summary(self, path: str | Path | None = None) -> None:
-        """Write `summary` as CSV; None is standard output."""
-        write_table(path, Tally._fields, self.summary())
+        return Tallies(tallies)
 
 
 def locate(
@@ -102,7 +110,7 @@ def locate(
 
     Args:
         model: A model, or its file.
-        media: Files, or folders to search. Photos have no time, and are left out.
+        media: Files, folders to search, `Audio` or `Video`. Photos have no time, and are left out.
         top: Keep only so many of each event's best segments, best first.
         thresholds: Probabilities in place of the model's: one for all events, or some by name.
         false_alarms_per_hour: Set the other thresholds so that about so many are expected in all.
@@ -114,6 +122,14 @@ def locate(
 
     Returns:
         A `Segment` per occurrence, by file and time.
+
+    Raises:
+        MedsysError: The model cannot be loaded, or none of the media can be read.
+
+    Example:
+        >>> found = medsys.locate("events.medsys", "night.wav", merge_gap_s=0.5)
+        >>> found[0].event, round(found[0].start), round(found[0].end)
+        ('dog-bark', 1, 2)
     """
     model = as_model(model)
     rules = Rules.of(model, thresholds, false_alarms_per_hour, merge_gap_s, min_duration_s)
@@ -135,8 +151,8 @@ def locate(
         rows = rows if top is None else _best(rows, model.events, top)
         cut = {} if clips is None else cut_clips(run, rows, searched, as_path(clips))
     recordings = [Recording(str(s.path), reached_s[s], s.sample_rate_hz) for s in searched]
-    log.info("%d occurrences in %.1f minutes.", len(rows), sum(reached_s.values()) / 60)
-    return Occurrences(rows, recordings, model.events, cut, run.problems)
+    log.info("%s in %.1f minutes.", counted(len(rows), "occurrence"), sum(reached_s.values()) / 60)
+    return Occurrences(rows, recordings, model.events, cut, problems=run.problems)
 
 
 def _track_writer(

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from medsys.contracts.tracks import WHOLE, Interval
 from medsys.execution.run import Run
-from medsys.extraction.sources import Source
+from medsys.extraction.sources import Excerpt, Source
 from medsys.extraction.vectors import extract
 from medsys.inference.scanning import Scan, align, scan, warn_of_low_rate
 from medsys.model.model import Model, weighted_detectors
@@ -39,7 +39,7 @@ class Predictions:
 def predict(
     run: Run,
     model: Model,
-    items: Sequence[tuple[Source, Interval]],
+    items: Sequence[Excerpt],
     *,
     every_detector: bool = False,
     wanted: Mapping[Source, Sequence[Interval]] | None = None,
@@ -68,18 +68,20 @@ def predict(
         readable[rows] = found.readable
         with threadpool_limits(1):
             scores[rows] = model.clip_scores(found.vectors, names)
-            widened = [model.widens(items[row][0]) for row in rows]
+            widened = [model.widens(items[row].source) for row in rows]
             familiarity[rows] = model.clip_familiarity(found.vectors, widened)
     for row in clips.tolist():
-        scores[row, model.deaf_spots(items[row][0], fuser.detectors)] = np.nan
-    for source in dict.fromkeys(items[row][0] for row in clips.tolist()):
+        scores[row, model.deaf_spots(items[row].source, fuser.detectors)] = np.nan
+    for source in dict.fromkeys(items[row].source for row in clips.tolist()):
         warn_of_low_rate(model, source)
 
     rows_of: dict[Source, list[int]] = defaultdict(list)
     for row in np.flatnonzero(tracked).tolist():
-        rows_of[items[row][0]].append(row)
+        rows_of[items[row].source].append(row)
     parts = {source: [r for r in rows if not by_segments[r]] for source, rows in rows_of.items()}
-    averaged = {source: [items[row][1] for row in rows] for source, rows in parts.items() if rows}
+    averaged = {
+        source: [items[row].interval for row in rows] for source, rows in parts.items() if rows
+    }
     wanted = wanted and dict.fromkeys(rows_of, (WHOLE,)) | dict(wanted)
     sources = list(wanted or rows_of)
     scans = scan(
@@ -114,7 +116,4 @@ def _is_recording(model: Model, source: Source, interval: Interval) -> bool:
 
 def _on_clip_scale(model: Model, log_odds: np.ndarray) -> np.ndarray:
     """Return the fused scores of equally likely clips, so that short and long files rank as one."""
-    if model.clip_fuser is None:
-        return log_odds
-    curves = zip(model.clip_fuser.odds_curves, log_odds.T, strict=True)
-    return np.column_stack([curve.inverse(column) for curve, column in curves])
+    return model.clip_fuser.calibration.scores_for(log_odds) if model.clip_fuser else log_odds

@@ -52,9 +52,8 @@ class Rules:
     def apply(self, scan: Scan) -> list[Segment]:
         """Return the file's segments in order of time. Their score is their log odds."""
         path, rows = str(scan.source.path), []
-        for event, name in enumerate(self.events):
-            found = scan.segments[scan.segments[:, 0] == event, 1:]
-            likely = found[expit(found[:, 2]) >= self.thresholds[event]]
+        for name, found, threshold in zip(self.events, scan.segments, self.thresholds, strict=True):
+            likely = found[expit(found[:, 2]) >= threshold]
             for start_s, end_s, log_odds in _merged(likely.tolist(), self.merge_gap_s):
                 start_s, end_s = round(start_s, self.decimals), round(end_s, self.decimals)
                 if start_s < end_s and round(end_s - start_s, self.decimals) >= self.min_duration_s:

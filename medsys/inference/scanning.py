@@ -34,8 +34,8 @@ class Scan:
 
     source: Source
     duration_s: float
-    segments: np.ndarray
-    """Rows of event number, start, end and log odds."""
+    segments: list[np.ndarray]
+    """For each event, rows of start, end and log odds."""
     peaks: np.ndarray
     """Each event's highest log odds in any step; NaN if no detector had anything to go on."""
     detector_peaks: np.ndarray
@@ -45,9 +45,15 @@ class Scan:
 
     def log_odds(self) -> np.ndarray:
         """Return that of each event's best segment. Without one, its peak ranks it below them."""
-        best = logit(LEAST_PROBABILITY) + log_expit(self.peaks.astype(float))
-        np.fmax.at(best, self.segments[:, 0].astype(int), self.segments[:, 3])
-        return best
+        best = [np.fmax.reduce(found[:, 2], initial=np.nan) for found in self.segments]
+        return np.fmax(best, logit(LEAST_PROBABILITY) + log_expit(self.peaks.astype(float)))
+
+    @classmethod
+    def of(cls, source: Source, arrays: Mapping[str, np.ndarray]) -> "Scan":
+        """Return the scan that some arrays, as the cache holds them, describe."""
+        segments = np.split(arrays["segments"], arrays["counts"].cumsum())[:-1]
+        peaks = (arrays[key] for key in ("peaks", "detector_peaks", "detector_means"))
+        return cls(source, arrays["duration_s"].item(), segments, *peaks)
 
 
 def scan(
@@ -88,7 +94,7 @@ def scan(
         *(p for d in detectors.values() for p in getattr(d, "members", ())),
     ]
     code = [view.key for view in model.views(names)], list(map(code_key, map(type, plugins)))
-    facts = ("scan", READER_VERSION, run.device, digest(states), code, names)
+    facts = ("segments", READER_VERSION, run.device, digest(states), code, names)
     keys = {
         source: cache_key(facts, source.digest, wanted and wanted[source], averaged.get(source))
         for source in sources
@@ -97,7 +103,7 @@ def scan(
     for source in sources:
         warn_of_low_rate(model, source)
         if not tap and (stored := run.cache.get(keys[source])):
-            yield Scan(source, stored.pop("duration_s").item(), **stored)
+            yield Scan.of(source, stored)
         else:
             waiting.append(source)
     tracker = Tracker(scorers, len(model.events), locator.step_s, locator.windows, model.rate_hz)
@@ -105,11 +111,12 @@ def scan(
         source = tracks.source
         arrays = _scan_file(model, names, tracks, averaged.get(source, ()), tap)
         duration_s = max(tracks.duration_s, source.declared_s or 0) if wanted else tracks.duration_s
+        arrays["duration_s"] = np.array(duration_s)
         problems = [problem for problem in run.problems if problem.path == source.path]
         if not problems:
-            run.cache.put(keys[source], arrays | {"duration_s": np.array(duration_s)})
+            run.cache.put(keys[source], arrays)
         if not any(problem.skipped for problem in problems):
-            yield Scan(source, duration_s, **arrays)
+            yield Scan.of(source, arrays)
 
 
 def warn_of_low_rate(model: Model, source: Source) -> None:
@@ -163,9 +170,10 @@ def _scan_file(
         found[:, :2] = found[:, :2].clip(0, tracks.duration_s)
         found[:, 2] = locator.calibration.log_odds(event, found)
         kept = found[(found[:, 2] >= logit(LEAST_PROBABILITY)) & (found[:, 0] < found[:, 1])]
-        rows.append(np.column_stack([np.full(len(kept), event), kept]))
+        rows.append(kept)
     return {
         "segments": np.vstack(rows),
+        "counts": np.array(list(map(len, rows))),
         "peaks": peaks,
         "detector_peaks": align(detector_peaks, names, locator.detectors),
         "detector_means": align(means.result(), names, locator.detectors),

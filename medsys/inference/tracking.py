@@ -11,10 +11,10 @@ from threadpoolctl import threadpool_limits
 from medsys.contracts.features import CHUNK_S
 from medsys.contracts.tracks import ACTIVITY, Interval
 from medsys.execution.run import Run
-from medsys.extraction.reduction import Reduced
-from medsys.extraction.sources import Source, Stretch
-from medsys.extraction.steps import FRAME_REACH, ScoredStretch, Steps, resample, score_seam
-from medsys.extraction.vectors import make_plan, reduce_all, stretches_of
+from medsys.extraction.plan import Reduced
+from medsys.extraction.sources import Shard, Source
+from medsys.extraction.steps import FRAME_REACH, ScoredShard, Steps, resample, score_seam
+from medsys.extraction.vectors import make_plan, reduce_all, shards_of
 from medsys.extraction.windows import Block, Slider
 from medsys.model.detectors import Detector, FrameEnsemble, WindowDetector
 from medsys.model.locator import EventWindows
@@ -76,8 +76,8 @@ class Tracker:
             source: [Interval(start_s - margin_s, end_s + margin_s) for start_s, end_s in intervals]
             for source, intervals in wanted.items()
         }
-        stretches = stretches_of(sources, wanted, shortest_s=margin_s if frames else 0.0)
-        results = reduce_all(run, "Detecting", plan, stretches)
+        shards = shards_of(sources, wanted, shortest_s=margin_s if frames else 0.0)
+        results = reduce_all(run, "Detecting", plan, shards)
         for source, parts in groupby(results, key=lambda pair: pair[0].source):
             yield FileTracks(self, source, parts)
 
@@ -89,14 +89,14 @@ class FileTracks:
     """
 
     def __init__(
-        self, tracker: Tracker, source: Source, parts: Iterator[tuple[Stretch, Reduced | None]]
+        self, tracker: Tracker, source: Source, parts: Iterator[tuple[Shard, Reduced | None]]
     ) -> None:
         self.source = source
         self.duration_s = 0.0
         """As far as the file has been read."""
         self._tracker, self._parts = tracker, parts
         self._lanes: dict[tuple[str, int], _Lane] = {}
-        self._before: dict[str, ScoredStretch] = {}
+        self._before: dict[str, ScoredShard] = {}
         self._next_block = 0
         windows, views = tracker.windows, []
         for name, ensemble in tracker.frame_detectors.items():
@@ -110,25 +110,25 @@ class FileTracks:
         self._slider = Slider(views, windows.windowing) if windows and views else None
 
     def __iter__(self) -> Iterator[Steps]:
-        for stretch, reduced in self._parts:
+        for shard, reduced in self._parts:
             with threadpool_limits(1):
                 self._add_frames(reduced)
-                for block in self._slider.add(stretch, reduced) if self._slider else ():
+                for block in self._slider.add(shard, reduced) if self._slider else ():
                     self._add_windows(block)
             self.duration_s = max(self.duration_s, reduced.duration_s if reduced else 0)
-            # The next stretch may yet change the scores near its start.
-            settled_s = stretch.end_s - CHUNK_S - 2 * self._tracker.context_s
+            # The next shard may yet change the scores near its start.
+            settled_s = shard.end_s - CHUNK_S - 2 * self._tracker.context_s
             if settled_s < math.inf:
                 yield from self._blocks(settled_s // self._tracker.step_s // _BLOCK_STEPS)
         yield from self._blocks(math.inf)
 
     def _add_frames(self, reduced: Reduced | None) -> None:
         scored = reduced.scored if reduced else {}
-        for name, stretch in scored.items():
+        for name, shard in scored.items():
             ensemble, lane = self._tracker.frame_detectors[name], self._lanes[name, 0]
-            lane.parts += stretch.scores
+            lane.parts += shard.scores
             if name in self._before:
-                lane.parts += score_seam(ensemble, ensemble.step_s, self._before[name], stretch)
+                lane.parts += score_seam(ensemble, ensemble.step_s, self._before[name], shard)
         self._before = scored
 
     @using("a detector")

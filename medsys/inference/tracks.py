@@ -5,15 +5,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from medsys.contracts.tracks import ScoreTrack
 from medsys.data.outputs import check_outputs, write_each
+from medsys.data.results import short_repr
 from medsys.data.tables import write_table
-from medsys.errors import UsageError
-from medsys.execution.run import Problem, Run, RunOptions
+from medsys.errors import Problem, UsageError, counted
+from medsys.execution.run import Run, RunOptions
 from medsys.extraction.sources import MediaPaths, Source, open_media
 from medsys.inference.formats import mirror
 from medsys.inference.rules import time_decimals
@@ -24,29 +25,51 @@ from medsys.model.model import Model, weighted_detectors
 from medsys.storage.files import as_path
 from medsys.storage.guard import Output
 
+if TYPE_CHECKING:
+    import pandas
+
 log = logging.getLogger(__name__)
 
 TRACK_ENDING = ".track.csv"
+_MOST_PLOTTED = 10
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Tracks(Sequence[ScoreTrack]):
-    """A track for each recording, which can be looked up by its number or its path."""
+    """What `tracks` returns: a `ScoreTrack` for each recording, by its number or its path.
+
+    Attributes:
+        problems: The files that were skipped or only partly read.
+    """
 
     tracks: list[ScoreTrack]
     problems: list[Problem]
-    """The files that were skipped or partly read."""
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, str | Path):
             return {Path(track.path): track for track in self.tracks}[as_path(key)]
-        return self.tracks[key]
+        return (
+            replace(self, tracks=self.tracks[key]) if isinstance(key, slice) else self.tracks[key]
+        )
 
     def __len__(self) -> int:
         return len(self.tracks)
 
+    def __repr__(self) -> str:
+        return short_repr(self, counted(len(self), "recording"), self.problems)
+
+    def _repr_html_(self) -> str:
+        return "".join(track._repr_html_() for track in self.tracks[:_MOST_PLOTTED])
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """Return each event's probability, indexed by path and time."""
+        import pandas
+
+        frames = {track.path: track.to_frame() for track in self}
+        return pandas.concat(frames, names=["path"]) if frames else pandas.DataFrame()
+
     def write(self, folder: str | Path) -> None:
-        """Write a table of probabilities for each recording, as `detect --tracks` does."""
+        """Write a table of probabilities for each recording into `folder`, as `--tracks` does."""
         outputs = track_outputs(folder, [track.path for track in self])
         check_outputs(outputs)
         write_each(
@@ -60,11 +83,19 @@ def tracks(model: Model | str | Path, media: MediaPaths, **options: Unpack[RunOp
 
     Args:
         model: A model, or its file.
-        media: Files, or folders to search. Photos have no time, and are left out.
+        media: Files, folders to search, `Audio` or `Video`. Photos have no time, and are left out.
         **options: `jobs`, `cache`, `device` and `scheduler`.
 
     Returns:
         A `ScoreTrack` per recording. All are held in memory; `locate(tracks=...)` holds none.
+
+    Raises:
+        MedsysError: The model cannot be loaded, or none of the media can be read.
+
+    Example:
+        >>> [track] = medsys.tracks("events.medsys", "night.wav")
+        >>> track.events, track.probabilities.shape
+        (['dog-bark', 'door-slam'], (120, 2))
     """
     model = as_model(model)
     locator, blocks = model.locator, dict[Source, list[ScoreTrack]]()

@@ -107,8 +107,8 @@ def _samples(path: Path, start_s: float, end_s: float) -> np.ndarray:
     filled = 0
     for chunk in read_stretch(path, _SOUND, start_s // CHUNK_S * CHUNK_S, end_s):
         offset = chunk.first_sample - first
-        own = chunk.samples[max(0, -offset) : max(0, len(samples) - offset)]
-        if len(own):
-            filled = max(0, offset) + len(own)
-            samples[max(0, offset) : filled] = own
+        heard = chunk.samples[max(0, -offset) : max(0, len(samples) - offset)]
+        if len(heard):
+            filled = max(0, offset) + len(heard)
+            samples[max(0, offset) : filled] = heard
     return samples[:filled]

@@ -7,6 +7,8 @@ from typing import Self
 import numpy as np
 from scipy.special import expit, logit
 
+from medsys.fitting.newton import fit_logistic
+
 LEAST_PROBABILITY = 1e-3
 """No segment less likely than this is listed."""
 
@@ -59,7 +61,7 @@ class SegmentCalibration:
             positives: How many occurrences there are.
             hours: How much footage was searched.
         """
-        weights, intercepts = _fit_logistic(evidence, hits)
+        weights, intercepts = _fit_weights(evidence, hits)
         rows = []
         for event, (known, is_hit) in enumerate(zip(evidence, hits, strict=True)):
             log_odds = known @ weights + intercepts[event]
@@ -103,25 +105,17 @@ def segment_evidence(
     return np.column_stack([segments[:, 2], np.log1p(around)])
 
 
-def _fit_logistic(
+def _fit_weights(
     evidence: Sequence[np.ndarray], hits: Sequence[np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return shared weights, and intercepts that differ only as far as the segments justify."""
-    from scipy.optimize import minimize
-
-    x, y, count = np.vstack(evidence), np.concatenate(hits), len(evidence)
-    events = np.repeat(np.arange(count), list(map(len, evidence)))
-    identity = np.r_[1.0, np.zeros(count + 2)]
+    y, count = np.concatenate(hits), len(evidence)
+    of_event = np.repeat(np.eye(count), list(map(len, evidence)), axis=0)
+    design = np.column_stack([np.vstack(evidence), np.ones(len(y)), of_event])
     spreads = np.r_[_SLOPE_SPREAD, _BOUT_SPREAD, _SHARED_SPREAD, np.full(count, _EVENT_SPREAD)]
-
-    def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        log_odds = x @ weights[:2] + weights[2] + weights[3:][events]
-        errors, pull = expit(log_odds) - y, (weights - identity) / spreads**2
-        loss = np.logaddexp(0, log_odds).sum() - log_odds @ y + pull @ (weights - identity) / 2
-        return loss, pull + np.r_[errors @ x, errors.sum(), np.bincount(events, errors, count)]
-
-    bounds = [(_LEAST_SLOPE, None), (0, None)] + [(None, None)] * (count + 1)
-    weights = minimize(loss_and_gradient, identity, jac=True, bounds=bounds).x
+    identity = np.r_[1.0, np.zeros(count + 2)]
+    lowest = np.r_[_LEAST_SLOPE, 0, np.full(count + 1, -np.inf)]
+    weights = fit_logistic(design, 1.0 * y, 1.0 - y, spreads**-2, mean=identity, lowest=lowest)
     return weights[:2], weights[2] + weights[3:]
 
 

@@ -1,15 +1,16 @@
 """The locator of a model that learned from trimmed clips, and so never saw a whole recording."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit, logit
 
-from medsys.contracts.segmenters import Segmenter
 from medsys.contracts.truth import UNKNOWN
 from medsys.fusing.fuser import Fuser
 from medsys.model.calibration import KNOTS, MISS_COST, TAIL_LOG_ODDS, SegmentCalibration
 from medsys.model.locator import EventWindows, Locator, TrackFusion
+from medsys.registry import Spec, create, role
 
 FOOTAGE_SHARE = 0.05
 """The share of a long recording that an event is assumed to take, whatever the clips' mix."""
@@ -51,10 +52,14 @@ class ClipStatistics(NamedTuple):
         return cls(*map(np.array, zip(*rows, strict=True)))
 
 
-def locator_for_clips(fuser: Fuser, clips: ClipStatistics, segmenter: Segmenter) -> Locator:
+def locator_for_clips(
+    fuser: Fuser, clips: ClipStatistics, segmenters: Sequence[Spec] = ()
+) -> Locator:
     """Slide windows as long as the clips, and take each segment's peak for its log odds."""
     windows, shifts = EventWindows.like(clips.lengths_s[:, 1]), clips.shifts[:, None]
-    segmenter.fit_to_clips(clips.levels + shifts, clips.lengths_s)  # type: ignore[attr-defined]
+    choices = (create("segmenter", spec) for spec in [*segmenters, *role("segmenters")])
+    segmenter = next(one for one in choices if hasattr(one, "fit_to_clips"))
+    segmenter.fit_to_clips(clips.levels + shifts, clips.lengths_s)
     # A peak is the best of many overlapping windows, so it passes more often than one window does.
     # The number of chances in each window-long stretch is a rough fit to measured rates.
     windows_s = np.maximum(clips.lengths_s[:, 1:2], 1.0)

@@ -7,12 +7,13 @@ import numpy as np
 
 from medsys.config import DetectorConfig
 from medsys.contracts.frame_detectors import FrameDetector
-from medsys.data.folds import splits
+from medsys.contracts.truth import learnable
 from medsys.errors import MedsysError
-from medsys.extraction.reduction import Grid
+from medsys.extraction.plan import Grid
 from medsys.extraction.vectors import Vectors
 from medsys.extraction.views import View
-from medsys.fitting import Fitted, fit_held_out, score_events
+from medsys.fitting.events import Fitted, TrainingSet, fit_held_out, score_events
+from medsys.registry import role
 from medsys.storage.archive import using
 
 
@@ -111,19 +112,12 @@ def fit_detector(
     if config.combines:
         kernels = [config.views[name].kernel for name in widths]
         combined = {"combiner": config.combiner, "kernels": kernels, "widths": [*widths.values()]}
-        classifier = classifier | {"kernel": {"name": "combined", **combined}}
-    known, folds = truth[present], folds[present]
-    fitted, scores = fit_held_out("classifier", classifier, X, known, folds, groups[present], seed)
-    for train, test in splits(folds):
-        scores[np.ix_(test, ~learnable(known[train]))] = np.nan
+        classifier = classifier | {"kernel": role("combined kernel") | combined}
+    data = TrainingSet(X, truth[present], groups[present])
+    fitted, scores = fit_held_out("classifier", classifier, data, folds[present], seed)
     held_out = np.full(truth.shape, np.nan)
     held_out[present] = scores
     return WindowDetector(used, list(widths.values()), fitted, learned), held_out
-
-
-def learnable(truth: np.ndarray) -> np.ndarray:
-    """Say for each event whether the rows (rows, events) have both classes."""
-    return (truth > 0).any(axis=0) & (truth == 0).any(axis=0)
 
 
 def _present(matrix: np.ndarray) -> np.ndarray:

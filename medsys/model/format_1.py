@@ -7,14 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from medsys.data.folds import make_folds
-from medsys.fitting import score_events
+from medsys.fitting.events import score_events
 from medsys.fusing.fuser import Fuser
 from medsys.model.band import Band
 from medsys.model.clip_locator import ClipStatistics, locator_for_clips
 from medsys.model.detectors import WindowDetector
 from medsys.model.novelty import Novelty, fit_neighbours, has_distances
 from medsys.model.schema import State, band_state, detector_from, locator_state, novelty_state
-from medsys.registry import create
 
 _MOST_EXAMPLES = 1000
 _MARGIN = 1.0  # related clips cannot be told here, so new ones lie further out than those kept
@@ -33,7 +32,7 @@ def from_format_1(old: State) -> State:
     names = ("durations_s", "levels", "shifts", "thresholds", "knots", "log_tails")
     clips = ClipStatistics(*(old["experience"][name] for name in names))
     fuser = Fuser.from_state(old["fuser"])
-    locator = locator_for_clips(fuser, clips, create("segmenter", "hysteresis"))
+    locator = locator_for_clips(fuser, clips)
     examples = dict(_kept_examples(old["detectors"]))
     band = _band(examples)
     novelty = None

@@ -59,7 +59,7 @@ class TrackFusion:
             for column, name in enumerate(fuser.detectors):
                 if name in names:
                     given[..., column] = scores[..., channel, names.index(name)]
-            log_odds = fuser.log_odds(fuser.score(given)) + self.shifts[channel]
+            log_odds = fuser.calibration.log_odds(fuser.score(given), self.shifts[channel])
             channels.append(np.where(np.isnan(given).all(axis=2), np.nan, log_odds))
         return np.stack(channels, axis=2, dtype=np.float32)
 

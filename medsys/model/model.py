@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 import medsys
-from medsys.execution.run import Problem
+from medsys.data.results import Scorecard, short_repr
+from medsys.errors import Problem
 from medsys.extraction.sources import MediaPaths, Source
 from medsys.extraction.vectors import Vectors
 from medsys.extraction.views import View
@@ -18,32 +19,34 @@ from medsys.model.band import Band
 from medsys.model.detectors import Detector, WindowDetector, hears
 from medsys.model.locator import Locator
 from medsys.model.novelty import Novelty, familiarity
-from medsys.scoring.metrics import Summary
+from medsys.scoring.measures import Quality
 from medsys.storage.archive import using
 
+_MOST_NAMED = 5
 
-@dataclass(eq=False, kw_only=True)
+
+@dataclass(eq=False, kw_only=True, repr=False)
 class Model:
     """What `medsys.train` returns and `medsys.load` reads."""
 
     config_name: str
     fusion_name: str
-    detectors: dict[str, Detector] = field(repr=False)
-    clip_fuser: Fuser | None = field(repr=False)
+    detectors: dict[str, Detector]
+    clip_fuser: Fuser | None
     """Fuses the scores of a short file taken whole. Without it, files score as their segments."""
-    longest_clip_s: float = field(repr=False)
+    longest_clip_s: float
     """A longer file scores as its best segment."""
-    locator: Locator = field(repr=False)
-    usual_duration_s: float = field(repr=False)
-    training_files: list[str] = field(repr=False)
+    locator: Locator
+    usual_duration_s: float
+    training_files: list[str]
     """Hashes of their content."""
-    quality: Summary | None = field(repr=False)
+    quality: Quality | None
     """Measured out of fold; None if there were too few examples."""
-    novelty: Novelty | None = field(default=None, repr=False)
+    novelty: Novelty | None = None
     """Stands in for background, where the training clips had none."""
-    band: Band | None = field(default=None, repr=False)
+    band: Band | None = None
     """None for a model that does not hear, or does not know what it has heard."""
-    problems: list[Problem] = field(default_factory=list, repr=False)
+    problems: list[Problem] = field(default_factory=list)
     """The training files that were skipped or partly read. They are not saved."""
 
     @property
@@ -53,7 +56,16 @@ class Model:
 
     @property
     def events(self) -> list[str]:
+        """The names of the events that it detects."""
         return self.fuser.events
+
+    def __repr__(self) -> str:
+        more = len(self.events) - _MOST_NAMED
+        names = [*self.events[:_MOST_NAMED], *[f"and {more} more"] * (more > 0)]
+        return short_repr(self, ", ".join(names), self.problems)
+
+    def _repr_html_(self) -> str | None:
+        return Scorecard(self.quality)._repr_html_() if self.quality else None
 
     def views(self, names: Iterable[str]) -> list[View]:
         return [view for name in names for view in self.detectors[name].views]

@@ -79,10 +79,10 @@ def trade_off_charts(curves: Mapping[str, np.ndarray], styles: Mapping[str, str]
 
 def mean_shares(trials: Sequence[Trial]) -> dict[str, np.ndarray]:
     """Return each detector's share of each event's decision, if the fusion tells."""
-    told = [(one.model, own) for one in trials if (own := shares(one.model.fuser)) is not None]
+    told = [(one.model, part) for one in trials if (part := shares(one.model.fuser)) is not None]
     means: dict[str, np.ndarray] = {}
-    for model, own in told:
-        for name, column in zip(model.fuser.detectors, own.T, strict=True):
+    for model, part in told:
+        for name, column in zip(model.fuser.detectors, part.T, strict=True):
             means[name] = means.get(name, 0) + column / len(told)
     return means
 
@@ -101,7 +101,7 @@ def calibration_charts(
     if not lines:
         return []
     evidence = Axis.around(
-        "evidence for the event", [one.y for own in lines.values() for one in own]
+        "evidence for the event", [one.y for part in lines.values() for one in part]
     )
     return [
         Chart(

@@ -3,8 +3,6 @@
 import base64
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,12 +10,7 @@ from medsys.errors import MediaError
 from medsys.evaluation.trials import Trial
 from medsys.execution.run import Run
 from medsys.execution.watchdog import watchdog
-
-
-class Stretch(NamedTuple):
-    location: Path
-    start_s: float
-    end_s: float
+from medsys.extraction.sources import Excerpt
 
 
 @dataclass(frozen=True)
@@ -25,7 +18,7 @@ class Case:
     """One item, judged for one event."""
 
     name: str
-    stretch: Stretch
+    excerpt: Excerpt
     event: str
     labels: list[str]
     probability: float
@@ -111,7 +104,7 @@ class Decisions:
         name = str(item.path.relative_to(next(filter(item.path.is_relative_to, folders))))
         return Case(
             name + str(item).removeprefix(str(item.path)),
-            Stretch(self._sources[row].location, item.start_s, item.end_s),
+            Excerpt(self._sources[row], item.interval),
             self.events[event],
             [self.events[column] for column in np.flatnonzero(self._truth[row] == 1)],
             float(self._probabilities[row, event]),
@@ -121,19 +114,21 @@ class Decisions:
         )
 
 
-def thumbnails(run: Run, cases: Iterable[Case]) -> dict[Stretch, str]:
-    """Return a JPEG in base64 for each stretch that can be read."""
-    stretches = [*dict.fromkeys(case.stretch for case in cases if case.stretch.location.is_file())]
-    jpegs = run.map("Making thumbnails", _thumbnail, None, stretches)
+def thumbnails(run: Run, cases: Iterable[Case]) -> dict[Excerpt, str]:
+    """Return a JPEG in base64 for each excerpt that can be read."""
+    excerpts = [
+        *dict.fromkeys(case.excerpt for case in cases if case.excerpt.source.location.is_file())
+    ]
+    jpegs = run.map("Making thumbnails", _thumbnail, None, excerpts)
     return {
-        stretch: base64.b64encode(jpeg).decode()
-        for jpeg, stretch in zip(list(jpegs), stretches, strict=True)
+        excerpt: base64.b64encode(jpeg).decode()
+        for jpeg, excerpt in zip(list(jpegs), excerpts, strict=True)
         if not isinstance(jpeg, MediaError)
     }
 
 
-def _thumbnail(_: None, stretch: Stretch) -> bytes:
+def _thumbnail(_: None, excerpt: Excerpt) -> bytes:
     from medsys.media.thumbnails import thumbnail
 
     with watchdog.watching():
-        return thumbnail(*stretch)
+        return thumbnail(excerpt.source.location, *excerpt.interval)

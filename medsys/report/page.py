@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
 import jinja2
 import numpy as np
@@ -16,7 +16,7 @@ from medsys.report.charts import Chart
 from medsys.report.decisions import Case, Counts, Decisions, thumbnails
 from medsys.report.verdict import reach_verdict, segment_counts
 from medsys.scoring.comparison import add_event_intervals, add_intervals
-from medsys.scoring.metrics import Summary
+from medsys.scoring.measures import EventQuality, Quality
 from medsys.storage.guard import as_output, check_replaceable, writing
 
 _WORST_OVERALL, _WORST_PER_EVENT, _WORST_OF_ALL_EVENTS = 6, 3, 100
@@ -27,7 +27,7 @@ _MOST_CONFUSIONS = 5
 class _Event:
     number: int
     name: str
-    measures: Summary
+    measures: EventQuality
     counts: Counts
     trade_offs: list[Chart]
     importance: dict[str, float]
@@ -40,6 +40,17 @@ def write_report(evaluation: Evaluation, path: str | Path, **options: Unpack[Run
     """Write one HTML file with the verdict, figures, curves and worst mistakes.
 
     It holds the names and thumbnails of some test items, and neither scripts nor links outside.
+
+    Args:
+        evaluation: What `evaluate` returned.
+        path: The page to write.
+        **options: Those of any long run, such as `jobs` and `seed`.
+
+    Raises:
+        MedsysError: The place cannot be written, or holds an input or another kind of file.
+
+    Example:
+        >>> medsys.write_report(medsys.evaluate("clips"), "report.html")
     """
     check_replaceable([as_output(path)], evaluation.inputs)
     with Run(**options) as run:
@@ -69,15 +80,15 @@ def _content(evaluation: Evaluation, run: Run) -> dict[str, Any]:
     most = min(_WORST_PER_EVENT, _WORST_OF_ALL_EVENTS // len(decisions.events))
     events = []
     for number, name in enumerate(decisions.events):
-        own_curve = {name: trade_offs[name]} if name in trade_offs else {}
-        importance = {detector: float(own[number]) for detector, own in shares.items()}
+        its_curve = {name: trade_offs[name]} if name in trade_offs else {}
+        importance = {detector: float(by_event[number]) for detector, by_event in shares.items()}
         events.append(
             _Event(
                 number,
                 name,
                 summary["events"][name],
                 decisions.counts(number),
-                curves.trade_off_charts(own_curve, styles),
+                curves.trade_off_charts(its_curve, styles),
                 importance,
                 curves.calibration_charts([(one, name, "fold") for one in trials], importance),
                 decisions.worst(1, most, number),
@@ -89,7 +100,7 @@ def _content(evaluation: Evaluation, run: Run) -> dict[str, Any]:
     cases = misses + false_alarms
     if len(events) > 1:
         cases += [case for event in events for case in event.misses + event.false_alarms]
-    importance = {detector: float(own.mean()) for detector, own in shares.items()}
+    importance = {detector: float(by_event.mean()) for detector, by_event in shares.items()}
     return {
         "title": decisions.origin.resolve().name,
         "summary": summary,
@@ -117,7 +128,7 @@ def _content(evaluation: Evaluation, run: Run) -> dict[str, Any]:
     }
 
 
-def _with_intervals(summary: Summary, trials: Sequence[Trial], seed: int) -> Summary:
+def _with_intervals(summary: Quality, trials: Sequence[Trial], seed: int) -> Quality:
     scores = [one.fused for one in trials]
     rest = ([one.tested.truth for one in trials], [one.tested.groups for one in trials], seed)
     [summary] = add_intervals({"fused": summary}, {"fused": scores}, *rest).values()
@@ -134,8 +145,8 @@ def _coverage(trials: Sequence[Trial], detector: str) -> float:
     return scored / sum(len(one.scores) for one in trials)
 
 
-def _commonest_confusions(summary: Summary) -> list[tuple[str, str, int]]:
-    confusion = summary.get("confusion", {"labels": [], "counts": []})
+def _commonest_confusions(summary: Quality) -> list[tuple[str, str, int]]:
+    confusion = summary.get("confusion") or {"labels": [], "counts": []}
     pairs = [
         (actual, chosen, count)
         for actual, row in zip(confusion["labels"], confusion["counts"], strict=True)
@@ -149,5 +160,7 @@ def _figure(value: float | None, form: str = ".3f") -> str:
     return "\N{EN DASH}" if value is None else format(value, form)
 
 
-def _ranked(summaries: Mapping[str, Summary], measure: str = "mean_auc") -> list[str]:
+def _ranked(
+    summaries: Mapping[str, Quality], measure: Literal["mean_auc", "map"] = "mean_auc"
+) -> list[str]:
     return sorted(summaries, key=lambda name: -(summaries[name][measure] or 0))

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from medsys.report.decisions import Counts, Decisions
-from medsys.scoring.metrics import Summary
+from medsys.scoring.measures import Quality, SegmentMeasures, SegmentQuality
 
 # Each grade's words, its class in the style sheet, and the least mean AUC and F1 that earn it.
 _GRADES = (
@@ -27,7 +27,7 @@ class Verdict:
     cautions: list[str]
 
 
-def reach_verdict(summary: Summary, decisions: Decisions, problem_count: int) -> Verdict:
+def reach_verdict(summary: Quality, decisions: Decisions, problem_count: int) -> Verdict:
     """Judge a summary that has its `mean_auc_interval`."""
     if segments := summary.get("segments"):
         return _verdict_on_segments(segments, problem_count)
@@ -38,12 +38,12 @@ def reach_verdict(summary: Summary, decisions: Decisions, problem_count: int) ->
         _ranking("fusion", summary.get("fusions", {})),
         _ranking("configuration", summary.get("configs", {})),
     ]
-    few = [name for name, own in summary["events"].items() if own["positives"] < _FEW_EXAMPLES]
-    own_counts = {name: decisions.counts(number) for number, name in enumerate(decisions.events)}
-    failing = [name for name, own in own_counts.items() if own.fails]
-    failing.sort(key=lambda name: own_counts[name].f1)
+    few = [name for name, one in summary["events"].items() if one["positives"] < _FEW_EXAMPLES]
+    by_event = {name: decisions.counts(number) for number, name in enumerate(decisions.events)}
+    failing = [name for name, one in by_event.items() if one.fails]
+    failing.sort(key=lambda name: by_event[name].f1)
     cautions = []
-    if failing and len(own_counts) > 1:
+    if failing and len(by_event) > 1:
         cautions.append(_do_not_rely(failing))
     if few:
         which = "every event" if len(few) == len(summary["events"]) > 1 else _some(few)
@@ -58,12 +58,12 @@ def reach_verdict(summary: Summary, decisions: Decisions, problem_count: int) ->
     )
 
 
-def segment_counts(segments: Summary) -> Counts:
+def segment_counts(segments: SegmentMeasures) -> Counts:
     hits = segments["hits"]
     return Counts(hits, segments["positives"] - hits, segments["false_alarms"], rejections=0)
 
 
-def _verdict_on_segments(segments: Summary, problem_count: int) -> Verdict:
+def _verdict_on_segments(segments: SegmentQuality, problem_count: int) -> Verdict:
     """Grade the rows that `detect --segments` would write. They have no AUC, so F1 decides."""
     counts = segment_counts(segments)
     by_event = {name: segment_counts(one) for name, one in segments["events"].items()}
@@ -93,7 +93,7 @@ def _problems(count: int) -> list[str]:
     return [f"Files skipped or only partly read: {count:,}, listed at the end."] * bool(count)
 
 
-def _grade(summary: Summary, counts: Counts, failing: Sequence[str]) -> tuple[str, str]:
+def _grade(summary: Quality, counts: Counts, failing: Sequence[str]) -> tuple[str, str]:
     interval = summary.get("mean_auc_interval")
     if (
         not interval
@@ -106,7 +106,7 @@ def _grade(summary: Summary, counts: Counts, failing: Sequence[str]) -> tuple[st
     return next(
         (words, style)
         for words, style, auc, f1 in _GRADES[bool(failing) :]
-        if summary["mean_auc"] >= auc and counts.f1 >= f1
+        if (summary["mean_auc"] or 0) >= auc and counts.f1 >= f1
     )
 
 
@@ -118,8 +118,8 @@ def _headline(counts: Counts, what: str) -> str:
     return f"It found {counts.hits:,} of the {examples:,} {what}, and raised {alarms}."
 
 
-def _hardest(summary: Summary) -> str | None:
-    measured = {name: own["ap"] for name, own in summary["events"].items() if own["ap"] is not None}
+def _hardest(summary: Quality) -> str | None:
+    measured = {name: one["ap"] for name, one in summary["events"].items() if one["ap"] is not None}
     if len(measured) < 2 or max(measured.values()) - min(measured.values()) < 0.01:
         return None
     worst, best = min(measured, key=measured.__getitem__), max(measured, key=measured.__getitem__)
@@ -129,8 +129,8 @@ def _hardest(summary: Summary) -> str | None:
     )
 
 
-def _fusion_gain(summary: Summary) -> str | None:
-    alone = {name: own["map"] for name, own in summary["detectors"].items() if own["map"]}
+def _fusion_gain(summary: Quality) -> str | None:
+    alone = {name: one["map"] for name, one in summary["detectors"].items() if one["map"]}
     if len(alone) < 2 or summary["map"] is None:
         return None
     best = max(alone, key=alone.__getitem__)
@@ -140,8 +140,8 @@ def _fusion_gain(summary: Summary) -> str | None:
     )
 
 
-def _ranking(what: str, summaries: Mapping[str, Summary]) -> str | None:
-    gaps = {name: own["gap"] for name, own in summaries.items() if own.get("gap")}
+def _ranking(what: str, summaries: Mapping[str, Quality]) -> str | None:
+    gaps = {name: one["gap"] for name, one in summaries.items() if one.get("gap")}
     if len(gaps) < 2:
         return None
     best = next(iter(gaps.values()))["best"]

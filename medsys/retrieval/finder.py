@@ -1,4 +1,4 @@
-"""Ranks the moments of an open index: roughly by their sketches, then closely by their vectors."""
+"""Ranks the moments of an open index: roughly by their SimHashes, then closely by their vectors."""
 
 import math
 from collections import defaultdict
@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from medsys.contracts.tracks import Interval
 from medsys.retrieval.layout import WINDOW_S, WINDOWING, fills_a_hit
 from medsys.retrieval.relevance import GRAPH_NODES, direction, score_all
-from medsys.retrieval.sketches import Sketches
-from medsys.retrieval.space import unit
+from medsys.retrieval.simhash import SimHashes
 from medsys.retrieval.store import Store
-from medsys.scoring.matching import ranges
+from medsys.retrieval.whitening import unit
+from medsys.scoring.matching import Occupied, ranges
 
 _WINDOWS_AT_ONCE = 3000
 _SAME_MOMENT = 0.8  # of the best window's likeness
@@ -22,11 +23,13 @@ _WINDOWS_PER_MOMENT = 8  # so many, evenly spread, stand for a long one
 
 
 class Moment(NamedTuple):
-    """A stretch of the content with this hash. A photo's starts and ends at 0."""
+    """An interval of the content with this hash. A photo's starts and ends at 0."""
 
     digest: str
-    start_s: float
-    end_s: float
+    interval: Interval
+
+
+_Taken = defaultdict[str, Occupied]
 
 
 class Query(NamedTuple):
@@ -44,20 +47,20 @@ class Query(NamedTuple):
 class Finder:
     def __init__(self, store: Store) -> None:
         self.store = store
-        self._sketches = Sketches(store)
+        self._hashes = SimHashes(store)
 
     def vectors(self, moments: Sequence[Moment]) -> np.ndarray:
         """Return the mean compact vector of the windows most within each moment; NaN if none."""
         layout = self.store.layout
         means = np.full((len(moments), len(layout.views), layout.width), np.nan, np.float32)
         with self.store.database.transaction():
-            sketches = self._current()
-            for mean, moment in zip(means, moments, strict=True):
-                rows = sketches.rows_of.get(moment.digest, slice(0, 0))
-                starts_s, ends_s = sketches.spans_s[rows].T
-                shared_s = np.minimum(ends_s, moment.end_s) - np.maximum(starts_s, moment.start_s)
+            hashes = self._current()
+            for mean, (digest, (start_s, end_s)) in zip(means, moments, strict=True):
+                rows = hashes.rows_of.get(digest, slice(0, 0))
+                starts_s, ends_s = hashes.spans_s[rows].T
+                shared_s = np.minimum(ends_s, end_s) - np.maximum(starts_s, start_s)
                 if (shared_s >= 0).any():
-                    ids = sketches.ids[rows][shared_s > shared_s.max() - 0.01]
+                    ids = hashes.ids[rows][shared_s > shared_s.max() - 0.01]
                     vectors = self.store.windows(ids[:: _stride(len(ids))])[1]
                     counts = (~np.isnan(vectors[:, :, :1])).sum(axis=0)
                     np.divide(np.nansum(vectors, axis=0), counts, out=mean, where=counts > 0)
@@ -65,7 +68,7 @@ class Finder:
 
     def embed(self, vectors: np.ndarray, query: Query) -> np.ndarray:
         """Return compact vectors as rows of length one, in the views that a query compares."""
-        embedded = self._sketches.space.embed(vectors)[:, query.views]
+        embedded = self._hashes.whitening.embed(vectors)[:, query.views]
         return unit(embedded.reshape(len(vectors), -1))
 
     def rank(
@@ -80,18 +83,21 @@ class Finder:
             skipped: The hashes of contents to pass over.
         """
         with self.store.database.transaction():
-            sketches = self._current()
+            hashes = self._current()
             known = self.embed(query.vectors, query)
             toward = direction(known, query.right)
             by_view = np.zeros(query.vectors.shape[1:], np.float32)
             by_view[query.views] = toward.reshape(query.views.sum(), -1)
-            likeness = sketches.estimate(by_view)
-            for digest in sketches.rows_of.keys() & skipped:
-                likeness[sketches.rows_of[digest]] = -np.inf
+            likeness = hashes.estimate(by_view)
+            for digest in hashes.rows_of.keys() & skipped:
+                likeness[hashes.rows_of[digest]] = -np.inf
+            taken = _Taken(Occupied)
+            for digest, interval in without:
+                taken[digest].take(*interval)
             candidates = self._of_one_length if query.length_s else self._of_any_length
             moments: list[Moment] = []
             scores: list[float] = []
-            for found, peaks in candidates(query, toward, likeness, _Taken(without)):
+            for found, peaks in candidates(query, toward, likeness, taken):
                 if not moments:
                     scores, beyond = score_all(known, query.right, peaks)
                 else:
@@ -101,104 +107,73 @@ class Finder:
                     break
         return sorted(zip(moments, scores, strict=True), key=lambda pair: -pair[1])[:top]
 
-    def _current(self) -> Sketches:
-        if self._sketches.revision != self.store.revision:
-            self._sketches = Sketches(self.store)
-        return self._sketches
+    def _current(self) -> SimHashes:
+        if self._hashes.revision != self.store.revision:
+            self._hashes = SimHashes(self.store)
+        return self._hashes
 
     def _of_any_length(
-        self, query: Query, toward: np.ndarray, likeness: np.ndarray, taken: "_Taken"
+        self, query: Query, toward: np.ndarray, likeness: np.ndarray, taken: _Taken
     ) -> Iterator[tuple[list[Moment], np.ndarray]]:
         """Yield ever worse batches of moments, each with its best window."""
         for rows in _best_first(likeness):
-            windows = self.embed(self.store.windows(self._sketches.ids[rows])[1], query)
+            windows = self.embed(self.store.windows(self._hashes.ids[rows])[1], query)
             found = dict(self._moments(rows, windows @ toward, taken))
             yield list(found.values()), windows[list(found)]
 
     def _of_one_length(
-        self, query: Query, _: np.ndarray, likeness: np.ndarray, taken: "_Taken"
+        self, query: Query, _: np.ndarray, likeness: np.ndarray, taken: _Taken
     ) -> Iterator[tuple[list[Moment], np.ndarray]]:
         """Yield ever worse batches of moments, each with the mean of its windows."""
         moments = self._placements(query.length_s, likeness, taken)
         while batch := list(islice(moments, GRAPH_NODES)):
             yield batch, self.embed(self.vectors(batch), query)
 
-    def _placements(
-        self, length_s: float, likeness: np.ndarray, taken: "_Taken"
-    ) -> Iterator[Moment]:
+    def _placements(self, length_s: float, likeness: np.ndarray, taken: _Taken) -> Iterator[Moment]:
         """Yield the moments of a length, by the mean likeness of the windows in them."""
-        sketches = self._sketches
+        hashes = self._hashes
         count = 1 + round((length_s - WINDOW_S) / WINDOWING.step_s)
-        means = _running_means(likeness, sketches.contents, count)
+        means = _running_means(likeness, hashes.contents, count)
         for rows in _best_first(means):
             for row in rows[np.argsort(-means[rows], kind="stable")].tolist():
-                digest = sketches.digests[int(sketches.contents[row])]
-                duration_s = sketches.durations_s[digest]
-                start_s = max(0.0, min(float(sketches.spans_s[row, 0]), duration_s - length_s))
+                digest = hashes.digests[int(hashes.contents[row])]
+                duration_s = hashes.durations_s[digest]
+                start_s = max(0.0, min(float(hashes.spans_s[row, 0]), duration_s - length_s))
                 whole = fills_a_hit(duration_s, length_s)
                 span_s = (0.0, duration_s) if whole else (start_s, start_s + length_s)
-                moment = Moment(digest, *(round(time_s, 3) for time_s in span_s))
-                if not taken.overlaps(moment):
-                    taken.add(moment)
-                    yield moment
+                interval = Interval(*(round(time_s, 3) for time_s in span_s))
+                if taken[digest].is_free(*interval):
+                    taken[digest].take(*interval)
+                    yield Moment(digest, interval)
 
     def _moments(
-        self, rows: np.ndarray, likeness: np.ndarray, taken: "_Taken"
+        self, rows: np.ndarray, likeness: np.ndarray, taken: _Taken
     ) -> Iterator[tuple[int, Moment]]:
         """Yield each peak's place in `rows` and its moment, which takes in like neighbours."""
-        sketches = self._sketches
-        digests = [sketches.digests[content] for content in sketches.contents[rows].tolist()]
-        spans_s, values = sketches.spans_s[rows].astype(float).round(3).tolist(), likeness.tolist()
+        hashes = self._hashes
+        digests = [hashes.digests[content] for content in hashes.contents[rows].tolist()]
+        spans_s, values = hashes.spans_s[rows].astype(float).round(3).tolist(), likeness.tolist()
         for peak in np.argsort(-likeness, kind="stable").tolist():
-            moment = Moment(digests[peak], *spans_s[peak])
-            if taken.overlaps(moment):
+            digest, (start_s, end_s) = digests[peak], spans_s[peak]
+            if not taken[digest].is_free(start_s, end_s):
                 continue
             least = values[peak] - (1 - _SAME_MOMENT) * abs(values[peak])
             edges = {-1: peak - 1, 1: peak + 1}
             while edges := {
                 side: place
                 for side, place in edges.items()
-                if 0 <= place < len(rows) and digests[place] == moment.digest
-                if values[place] >= least
-                if spans_s[place][0] <= moment.end_s and spans_s[place][1] >= moment.start_s
+                if 0 <= place < len(rows) and digests[place] == digest and values[place] >= least
+                if spans_s[place][0] <= end_s and spans_s[place][1] >= start_s
             }:
                 side = max(edges, key=lambda side: values[edges[side]])
-                start_s, end_s = spans_s[edges[side]]
-                wider = Moment(
-                    moment.digest, min(start_s, moment.start_s), max(end_s, moment.end_s)
-                )
-                if wider.end_s - wider.start_s > _LONGEST_MOMENT_S or taken.overlaps(wider):
-                    del edges[side]
-                else:
-                    moment = wider
+                wider = min(start_s, spans_s[edges[side]][0]), max(end_s, spans_s[edges[side]][1])
+                if wider[1] - wider[0] <= _LONGEST_MOMENT_S and taken[digest].is_free(*wider):
+                    start_s, end_s = wider
                     edges[side] += side
-            taken.add(moment)
-            yield peak, moment
-
-
-class _Taken:
-    """Moments by content and minute, so that a look-up does not slow as they add up."""
-
-    def __init__(self, moments: Iterable[Moment]) -> None:
-        self._near: dict[tuple[str, int], list[Moment]] = defaultdict(list)
-        for moment in moments:
-            self.add(moment)
-
-    def add(self, moment: Moment) -> None:
-        for key in self._keys(moment):
-            self._near[key].append(moment)
-
-    def overlaps(self, moment: Moment) -> bool:
-        return any(
-            other == moment or (other.start_s < moment.end_s and moment.start_s < other.end_s)
-            for key in self._keys(moment)
-            for other in self._near.get(key, ())
-        )
-
-    @staticmethod
-    def _keys(moment: Moment) -> list[tuple[str, int]]:
-        minutes = range(int(moment.start_s // 60), int(moment.end_s // 60) + 1)
-        return [(moment.digest, minute) for minute in minutes]
+                else:
+                    del edges[side]
+            taken[digest].take(start_s, end_s)
+            yield peak, Moment(digest, Interval(start_s, end_s))
 
 
 def _best_first(likeness: np.ndarray) -> Iterator[np.ndarray]:

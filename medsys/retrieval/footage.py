@@ -20,16 +20,16 @@ class Footage:
 
         A file is hashed only if its stamp leaves that open, as when it was restored from a backup.
         """
-        files, doubtful = list(files), []
+        files, unsure = list(files), []
         for file in files:
             if file not in self._sources:
                 stamp, recorded = stamp_of(file.path), self._store.recorded(file)
                 unchanged = recorded and recorded.stamp == stamp
                 self._sources[file] = recorded.source if recorded and unchanged else None
                 if stamp and not unchanged and (not recorded or recorded.stamp.size == stamp.size):
-                    doubtful.append(file)
-        hashed = identify(self._run, [file.path for file in doubtful])
-        for file in doubtful:
+                    unsure.append(file)
+        hashed = identify(self._run, [file.path for file in unsure])
+        for file in unsure:
             if (source := hashed.get(file.path)) and source.digest == file.digest:
                 self._sources[file] = source
         return {file: source for file in files if (source := self._sources[file])}

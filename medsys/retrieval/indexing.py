@@ -11,19 +11,20 @@ from typing import IO, Unpack
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from medsys.config import ConfigSource, load_config
-from medsys.contracts.tracks import WHOLE
-from medsys.errors import UsageError
-from medsys.execution.run import Problem, Run, RunOptions
-from medsys.extraction.sources import MediaPaths, Source, open_media
+from medsys.config import ConfigSource, Settings, load_config
+from medsys.errors import Problem, UsageError
+from medsys.execution.run import Run, RunOptions
+from medsys.extraction.sources import Excerpt, MediaPaths, Source, listed, open_media
 from medsys.extraction.vectors import extract
 from medsys.extraction.windows import slide
 from medsys.inference.features import choose_views
+from medsys.media.memory import name_each
 from medsys.model.model import Model
 from medsys.retrieval.footage import Footage
 from medsys.retrieval.layout import ONE_MOMENT_S, WINDOWING, Layout
-from medsys.retrieval.sketches import refresh
+from medsys.retrieval.simhash import refresh
 from medsys.retrieval.store import Store, stamp_of
+from medsys.storage.files import as_path, content_hash
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +34,8 @@ _LENGTH_BYTES = 4
 
 @dataclass(frozen=True)
 class Indexed:
+    """What a call of `index` did."""
+
     read: int
     """The named files that were new or changed."""
     known: int
@@ -52,7 +55,7 @@ def index(
     *,
     model: Model | str | Path | None = None,
     config: ConfigSource | None = None,
-    settings: Sequence[str] = (),
+    settings: Settings = (),
     prune: bool = False,
     **options: Unpack[RunOptions],
 ) -> Indexed:
@@ -61,14 +64,21 @@ def index(
     An index keeps the features that made it, so later runs need no model or config.
 
     Args:
-        media: Files, and folders to search.
+        media: Files, and folders to search. Arrays are written to a folder beside the index.
         output: The index.
         model: Gives the features, with its fitted encoders.
         config: Gives the features, if there is no model; by default, the `default` preset.
-        settings: Changes to the config, each as "KEY=VALUE".
+        settings: Changes to the config, by key.
         prune: Also drop every indexed file that is now absent or changed, named in `media` or
             not. Marks are kept. Without it, nothing is dropped.
         **options: Those of any long run, such as `jobs` and `cache`.
+
+    Raises:
+        MedsysError: None of the media can be read, or the index has other features.
+
+    Example:
+        >>> medsys.index("clips", "clips.index").files
+        15
     """
     chosen = model is not None or bool(config or settings)
     layout = Layout.of(choose_views(model, config, settings)) if chosen else None
@@ -77,7 +87,7 @@ def index(
         return layout or Layout.of(choose_views(None, None, ()))
 
     with Run(**options) as run:
-        sources = open_media(run, media)
+        sources = open_media(run, _as_files(media, Path(f"{as_path(output)}.media")))
         with Store(output, new_layout) as store, threadpool_limits(1):
             if layout and _keys(layout) != _keys(store.layout):
                 raise UsageError(
@@ -102,6 +112,18 @@ def index(
     hours = sum(file.duration_s for file in files) / 3600
     known, missing = len(sources) - len(waiting), sum(not stamp_of(file.path) for file in files)
     return Indexed(read, known, len(files), hours, run.problems, pruned, missing)
+
+
+def _as_files(media: MediaPaths, folder: Path) -> list[Path]:
+    """Give media in memory lasting files, since hits and marks lead to them."""
+    paths, in_memory = name_each(listed(media))
+    files = {}
+    for path, one in in_memory.items():
+        folder.mkdir(parents=True, exist_ok=True)
+        written = one.write_in(folder)
+        name = f"{path.name}-{content_hash(written)[:12]}{written.suffix}"
+        files[path] = written.replace(folder / name)
+    return [files.get(path, path) for path in paths]
 
 
 def _fetch_frame_weights(store: Store, sources: Sequence[Source]) -> None:
@@ -135,7 +157,7 @@ def _counted(count: int) -> Iterator[int]:
 
 def _add_short(run: Run, store: Store, sources: list[Source]) -> int:
     layout = store.layout
-    found = extract(run, "Indexing", [(source, WHOLE) for source in sources], layout.views.values())
+    found = extract(run, "Indexing", list(map(Excerpt, sources)), layout.views.values())
     vectors = layout.compact(found.vectors)
     troubled = {problem.path for problem in run.problems}
     added = 0

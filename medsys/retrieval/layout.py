@@ -59,7 +59,7 @@ class Layout:
         result = np.full((vectors.rows, len(self.views), self.width), np.nan, np.float32)
         for column, view in enumerate(self.views.values()):
             if view.key in vectors:
-                result[:, column] = _fold(vectors[view.key], self.width)
+                result[:, column] = hash_features(vectors[view.key], self.width)
         return result
 
     def pack(self, span_s: Sequence[float], vector: np.ndarray) -> bytes:
@@ -94,7 +94,7 @@ def fixed_noise(*shape: int) -> np.ndarray:
     return np.frombuffer(stream, np.uint8).reshape(shape) - np.float32(127.5)
 
 
-def _fold(matrix: np.ndarray, width: int) -> np.ndarray:
+def hash_features(matrix: np.ndarray, width: int) -> np.ndarray:
     """Add up columns with random signs, which keeps distances (Weinberger et al. 2009)."""
     missing = np.isnan(matrix).any(axis=1)
     padded = np.pad(matrix, ((0, 0), (0, -matrix.shape[1] % width)))

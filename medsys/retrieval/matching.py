@@ -9,19 +9,19 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from medsys.contracts.features import CHUNK_S, Feature, FrameNeed, SoundNeed, Survey
+from medsys.contracts.features import CHUNK_S, DatasetStatistics, Feature, FrameNeed, SoundNeed
 from medsys.contracts.tracks import Interval
 from medsys.execution.run import Run
-from medsys.extraction.reduction import Grid
-from medsys.extraction.sources import Source
+from medsys.extraction.plan import Grid
+from medsys.extraction.sources import Excerpt, Source
 from medsys.extraction.steps import round_step_s
 from medsys.extraction.views import View
-from medsys.registry import create
-from medsys.retrieval.excerpts import chunks_in, read_chunks
+from medsys.registry import create, role
+from medsys.retrieval.chunks import chunks_in, read_chunks
 from medsys.retrieval.finder import Moment
 from medsys.retrieval.layout import WINDOW_S, fills_a_hit
 from medsys.retrieval.relevance import GRAPH_NODES, direction
-from medsys.retrieval.templates import STEPS_PER_EXAMPLE, Excerpt, Templates
+from medsys.retrieval.templates import STEPS_PER_EXAMPLE, FrameRun, Templates
 from medsys.scoring.matching import suppress
 
 # From these lengths on, the index's windows alone decide. They tell sounds apart better than frames
@@ -35,13 +35,6 @@ _MOST_STEPS = 250_000  # which only the briefest sounds reach
 _ROOM_PER_HIT = 1.5  # in lengths, since hits do not pack tightly
 _FITTED_CHUNKS = 40
 _SHARED = 0.1  # of its length, at each end, that a hit may give up to a neighbour
-
-
-class Placed(NamedTuple):
-    """Where an example is in its file."""
-
-    source: Source
-    interval: Interval
 
 
 class Match(NamedTuple):
@@ -69,10 +62,12 @@ class Matcher:
         shortest_s, longest_s = max(min(lengths_s), length_s / 2), min(max(lengths_s), 2 * length_s)
         choices_s = sorted({round(one, 6) for one in (shortest_s, length_s, longest_s)})
         step_s = round_step_s(max(length_s / STEPS_PER_EXAMPLE, _FINEST_STEP_S))
-        survey = Survey(tuple(filter(None, (one.sample_rate_hz for one in like))), step_s)
+        statistics = DatasetStatistics(
+            tuple(filter(None, (one.sample_rate_hz for one in like))), step_s
+        )
         views = {}
         for feature in features:
-            view = View(adapted := feature.adapt(survey), create("encoder", "pool"))
+            view = View(adapted := feature.adapt(statistics), create("encoder", role("encoder")))
             if length_s < _UNMATCHED_FROM_S[type(feature.need)] and any(map(view.fits, like)):
                 views[Grid(view.feature_key, round_step_s(max(step_s, adapted.period_s)))] = view
         return cls(length_s, choices_s, step_s, views) if views else None
@@ -95,7 +90,7 @@ class Matcher:
     def match(
         self,
         run: Run,
-        examples: Sequence[Placed | None],
+        examples: Sequence[Excerpt | None],
         right: np.ndarray,
         shortlist: Iterable[tuple[Moment, Source, float]],
         top: int,
@@ -121,9 +116,9 @@ class Matcher:
         toward = direction(known, right)
         matches = (
             match
-            for excerpt in templates.excerpts(chain(sample, chunks))
+            for frames_run in templates.runs(chain(sample, chunks))
             for match in self._peaks(
-                templates, excerpt, durations_s[excerpt.source], toward, without
+                templates, frames_run, durations_s[frames_run.source], toward, without
             )
         )
         return known, heapq.nlargest(max(top, GRAPH_NODES), matches, key=lambda m: m.likeness)
@@ -136,7 +131,7 @@ class Matcher:
     ) -> tuple[dict[Source, set[int]], dict[Source, float]]:
         wanted: dict[Source, set[int]] = {}
         durations_s, margin_s = {}, self.length_s / 2
-        for (_, start_s, end_s), source, duration_s in shortlist:
+        for (_, (start_s, end_s)), source, duration_s in shortlist:
             numbers = wanted.setdefault(source, set())
             new = set(chunks_in(start_s - margin_s, min(end_s + margin_s, duration_s))) - numbers
             numbers |= new
@@ -146,7 +141,7 @@ class Matcher:
         return wanted, durations_s
 
     def _describe_examples(
-        self, run: Run, templates: Templates, examples: Sequence[Placed | None]
+        self, run: Run, templates: Templates, examples: Sequence[Excerpt | None]
     ) -> np.ndarray:
         known = templates.describe(None, np.zeros((len(examples), 2)))
         usable = {
@@ -157,36 +152,41 @@ class Matcher:
         wanted: dict[Source, set[int]] = {}
         for source, interval in usable.values():
             wanted.setdefault(source, set()).update(chunks_in(*interval))
-        for excerpt in templates.excerpts(read_chunks(run, self.views, wanted)):
+        for frames_run in templates.runs(read_chunks(run, self.views, wanted)):
             for row, (source, interval) in usable.items():
-                if source == excerpt.source and excerpt.start_s <= interval.start_s < excerpt.end_s:
-                    known[row] = templates.describe(excerpt, np.array([interval]))[0]
+                if (
+                    source == frames_run.source
+                    and frames_run.start_s <= interval.start_s < frames_run.end_s
+                ):
+                    known[row] = templates.describe(frames_run, np.array([interval]))[0]
         return known
 
     def _peaks(
         self,
         templates: Templates,
-        excerpt: Excerpt,
+        frames_run: FrameRun,
         duration_s: float,
         toward: np.ndarray,
         without: Sequence[Moment],
     ) -> Iterator[Match]:
         """Yield the best placements in an excerpt that overlap neither each other nor `without`."""
-        digest = excerpt.source.digest
-        excerpt = replace(excerpt, end_s=min(excerpt.end_s, duration_s))
-        intervals_s = np.concatenate([excerpt.placements(one) for one in self.lengths_s])
-        rows = templates.describe(excerpt, intervals_s)
+        digest = frames_run.source.digest
+        frames_run = replace(frames_run, end_s=min(frames_run.end_s, duration_s))
+        intervals_s = np.concatenate([frames_run.placements(one) for one in self.lengths_s])
+        rows = templates.describe(frames_run, intervals_s)
         likeness = rows @ toward
         if fills_a_hit(duration_s, self.length_s):
             intervals_s[:] = 0, duration_s
-        taken_s = np.reshape([one[1:] for one in without if one.digest == digest], (-1, 2))
+        taken_s = np.reshape([one.interval for one in without if one.digest == digest], (-1, 2))
         best, found_s = _apart(
             np.concatenate([intervals_s, taken_s]), np.r_[likeness, [np.inf] * len(taken_s)]
         )
         decimals = max(3, 1 - math.floor(math.log10(self.step_s)))
         for row, interval_s in zip(best.tolist(), found_s.round(decimals).tolist(), strict=True):
             if row < len(rows):
-                yield Match(float(likeness[row]), Moment(digest, *interval_s), rows[row].copy())
+                yield Match(
+                    float(likeness[row]), Moment(digest, Interval(*interval_s)), rows[row].copy()
+                )
 
 
 def _apart(intervals_s: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

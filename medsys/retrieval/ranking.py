@@ -8,14 +8,14 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from medsys.execution.run import Run
-from medsys.extraction.sources import Source
+from medsys.extraction.sources import Excerpt, Source
 from medsys.retrieval.finder import Finder, Moment, Query
 from medsys.retrieval.footage import Footage
 from medsys.retrieval.layout import WINDOW_S, fills_a_hit
-from medsys.retrieval.matching import Match, Matcher, Placed
+from medsys.retrieval.matching import Match, Matcher
 from medsys.retrieval.relevance import score_all
-from medsys.retrieval.space import unit
 from medsys.retrieval.store import File
+from medsys.retrieval.whitening import unit
 
 _MOMENTS_PER_CHUNK = 3
 
@@ -25,7 +25,7 @@ class Example(NamedTuple):
     right: bool
     length_s: float = 0.0
     """Zero if it says nothing of how long a hit should be, as a photo does not."""
-    placed: Placed | None = None
+    placed: Excerpt | None = None
     """None if its file is not at hand."""
 
 
@@ -127,7 +127,7 @@ def _match(
     known, matches = matcher.match(run, placed, query.right, places, top, without)
     if not matches:
         return shortlist.moments
-    photos = [moment for moment, _ in shortlist.moments[:top] if not moment.end_s]
+    photos = [moment for moment, _ in shortlist.moments[:top] if not moment.interval.end_s]
     matches += [Match(0, one, np.zeros_like(known[0])) for one in photos]
     share = matcher.window_share
 

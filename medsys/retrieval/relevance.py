@@ -31,8 +31,10 @@ def relevance(
     count = len(examples)
     nodes = np.concatenate([examples, candidates])
     cosines = nodes @ nodes.T
-    reach = _reach(cosines)
-    kernel = _COSINE_SHARE * cosines[:, :count] + (1 - _COSINE_SHARE) * reach @ reach[:count].T
+    diffusion = _diffusion(cosines)
+    kernel = (
+        _COSINE_SHARE * cosines[:, :count] + (1 - _COSINE_SHARE) * diffusion @ diffusion[:count].T
+    )
     weights = _weights(kernel[:count], right)
     return kernel[count:] @ weights, _COSINE_SHARE * weights @ examples
 
@@ -49,7 +51,7 @@ def _weights(kernel: np.ndarray, right: np.ndarray) -> np.ndarray:
     return np.linalg.solve(kernel + _RIDGE * np.eye(len(kernel)), right).astype(np.float32)
 
 
-def _reach(cosines: np.ndarray) -> np.ndarray:
+def _diffusion(cosines: np.ndarray) -> np.ndarray:
     """Return, as rows of length one, where a random walk from each node spends its time."""
     identity = np.eye(len(cosines), dtype=np.float32)
     others = (cosines - 2 * identity).clip(0)
@@ -59,5 +61,5 @@ def _reach(cosines: np.ndarray) -> np.ndarray:
         (chosen & chosen.T) + np.float32(_ONE_SIDED) * (chosen | chosen.T)
     )
     scales = (links.sum(axis=1) + 1e-9) ** -0.5
-    reach = np.linalg.inv(identity - _SPREADING * links * scales * scales[:, None])
-    return reach / np.linalg.norm(reach, axis=1, keepdims=True)
+    diffusion = np.linalg.inv(identity - _SPREADING * links * scales * scales[:, None])
+    return diffusion / np.linalg.norm(diffusion, axis=1, keepdims=True)

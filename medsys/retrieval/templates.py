@@ -13,11 +13,11 @@ from typing import Self
 import numpy as np
 
 from medsys.contracts.features import CHUNK_S
-from medsys.extraction.reduction import Grid
+from medsys.extraction.plan import Grid
 from medsys.extraction.sources import Source
 from medsys.extraction.steps import Steps, join
-from medsys.retrieval.excerpts import Chunk
-from medsys.retrieval.space import unit
+from medsys.retrieval.chunks import Chunk
+from medsys.retrieval.whitening import unit
 
 STEPS_PER_EXAMPLE = 8
 
@@ -52,7 +52,7 @@ class Projection:
 
 
 @dataclass(frozen=True)
-class Excerpt:
+class FrameRun:
     """Consecutive chunks of a file, with their frames on the principal axes."""
 
     source: Source
@@ -99,12 +99,12 @@ class Templates:
                 frames[grid].append(steps.values)
         axes = {grid: Projection.principal(_sample(rows)) for grid, rows in frames.items()}
         parts = defaultdict(list)
-        for excerpt in cls(axes, {}).excerpts(chunks):
-            for grid in excerpt.frames:
-                parts[grid].append(excerpt.parts(grid, excerpt.placements(length_s)))
+        for frames_run in cls(axes, {}).runs(chunks):
+            for grid in frames_run.frames:
+                parts[grid].append(frames_run.parts(grid, frames_run.placements(length_s)))
         return cls(axes, {grid: Projection.whitening(_sample(parts[grid])) for grid in axes})
 
-    def excerpts(self, chunks: Iterable[Chunk]) -> Iterator[Excerpt]:
+    def runs(self, chunks: Iterable[Chunk]) -> Iterator[FrameRun]:
         """Join each run of consecutive chunks."""
         runs = groupby(enumerate(chunks), lambda pair: (pair[1].source, pair[1].number - pair[0]))
         for (source, _), run in runs:
@@ -120,13 +120,13 @@ class Templates:
             }
             reached_s = max((one.end * grid.step_s for grid, one in frames.items()), default=0)
             if frames:
-                yield Excerpt(source, numbers[0] * CHUNK_S, reached_s, frames)
+                yield FrameRun(source, numbers[0] * CHUNK_S, reached_s, frames)
 
-    def describe(self, excerpt: Excerpt | None, intervals_s: np.ndarray) -> np.ndarray:
+    def describe(self, frames_run: FrameRun | None, intervals_s: np.ndarray) -> np.ndarray:
         """Return rows of length one in which features count equally; zeros for a missing one."""
         blocks = [
-            unit(whitening(excerpt.parts(grid, intervals_s)))
-            if excerpt and grid in excerpt.frames
+            unit(whitening(frames_run.parts(grid, intervals_s)))
+            if frames_run and grid in frames_run.frames
             else np.zeros((len(intervals_s), len(whitening.centre)), np.float32)
             for grid, whitening in self.whitenings.items()
         ]

@@ -10,10 +10,10 @@ from medsys.contracts.tracks import WHOLE, Interval
 from medsys.data.cells import fold_name
 from medsys.errors import MedsysError, UsageError
 from medsys.execution.run import Run, RunOptions
+from medsys.extraction.sources import Excerpt
 from medsys.retrieval.finder import Finder
 from medsys.retrieval.footage import Footage, left_out_message
 from medsys.retrieval.layout import ONE_MOMENT_S, WINDOW_S
-from medsys.retrieval.matching import Placed
 from medsys.retrieval.querying import describe
 from medsys.retrieval.ranking import Example, rank
 from medsys.retrieval.store import File, Store, stamp_of
@@ -40,7 +40,7 @@ class Desk:
     def __init__(self, store: Store, **options: Unpack[RunOptions]) -> None:
         self.store, self.marks = store, Marks(store, **options)
         self._finder, self._options = Finder(store), options
-        self._uploads: dict[int, Placed | None] = {}
+        self._uploads: dict[int, Excerpt | None] = {}
         self._totals: dict[tuple[int, int], tuple[int, float]] = {}
 
     def file(self, number: int) -> File:
@@ -84,7 +84,8 @@ class Desk:
 
     def marked(self, event: str) -> dict[str, Any]:
         cards = [
-            _card(mark.file, *mark.moment[1:]) | Card(present=mark.present, outdated=mark.outdated)
+            _card(mark.file, *mark.moment.interval)
+            | Card(present=mark.present, outdated=mark.outdated)
             for mark in reversed(self.marks.of(event))
         ]
         examples = [{"id": one.id, "name": one.name} for one in self.marks.examples(event)]
@@ -105,7 +106,7 @@ class Desk:
                 examples = [one._replace(length_s=0) for one in examples]
             ranking = rank(self._finder, run, examples, top, [mark.moment for mark in marks])
         cards = [
-            _card(files[0], *moment[1:]) | Card(score=score)
+            _card(files[0], *moment.interval) | Card(score=score)
             for moment, score, files in ranking.hits
         ]
         return _listing(cards, "hit", ranking.left_out)
@@ -147,9 +148,9 @@ class Desk:
         vectors = self._finder.vectors([mark.moment for mark in latest])
         examples = []
         for mark, vector in zip(latest, vectors, strict=True):
-            _, start_s, end_s = mark.moment
+            start_s, end_s = mark.moment.interval
             source = sources.get(mark.file)
-            placed = Placed(source, Interval(start_s, end_s)) if source else None
+            placed = Excerpt(source, Interval(start_s, end_s)) if source else None
             if not np.isnan(vector).all():
                 examples.append(Example(vector, mark.present, end_s - start_s, placed))
         return examples

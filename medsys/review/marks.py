@@ -10,6 +10,7 @@ from typing import Unpack
 
 import numpy as np
 
+from medsys.contracts.tracks import Interval
 from medsys.contracts.truth import BACKGROUND
 from medsys.data.cells import fold_name
 from medsys.data.tables import write_table
@@ -66,7 +67,9 @@ class Marks:
         with self._database.transaction():
             for number, digest, start_s, end_s, present in self._database.rows(query, event):
                 [file] = self._store.files("files.id = ?", number)
-                moment = Moment(str(digest), stored_seconds(start_s), stored_seconds(end_s))
+                moment = Moment(
+                    str(digest), Interval(stored_seconds(start_s), stored_seconds(end_s))
+                )
                 saved.append((file, self._store.files("digest = ?", digest), moment, bool(present)))
         marks = []
         with Run(**self._options) as run:
@@ -138,7 +141,7 @@ class Marks:
             if set(event) & set(_SEPARATORS):  # an earlier medsys allowed it
                 raise UsageError(f"rename {event} first: ; and | part events in a manifest")
         for mark in (mark for event in events for mark in self.of(event)):
-            _, start_s, end_s = mark.moment
+            start_s, end_s = mark.moment.interval
             whole = start_s == 0 and end_s >= mark.file.duration_s - 0.001
             if not mark.outdated:
                 span_s = (None, None) if whole else (start_s, end_s)

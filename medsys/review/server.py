@@ -55,6 +55,12 @@ def serve(index: str | Path, *, port: int = 0, **options: Unpack[RunOptions]) ->
         index: A file made by `medsys.index`.
         port: The port to listen on; 0 takes a free one.
         **options: Those of any long run, such as `cache` and `device`.
+
+    Raises:
+        MedsysError: The index cannot be opened, or the port is taken.
+
+    Example:
+        >>> medsys.serve("footage.index", port=8000)  # doctest: +SKIP
     """
     if not (isinstance(port, int) and 0 <= port <= _LAST_PORT):
         raise UsageError(f"port must be a whole number from 0 to {_LAST_PORT}, not {port!r}")

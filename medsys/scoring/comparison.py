@@ -13,7 +13,8 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from scipy.sparse import coo_array
 
-from medsys.scoring.metrics import Summary, Sweep, missing_last, placements
+from medsys.scoring.measures import Quality
+from medsys.scoring.metrics import Sweep, missing_last, placements
 
 Rounds = Sequence[np.ndarray]
 RoundGroups = Sequence[np.ndarray | None] | None
@@ -25,12 +26,12 @@ _MOST_PRECISION_STEPS = 500
 
 
 def add_intervals(
-    summaries: Mapping[str, Summary],
+    summaries: Mapping[str, Quality],
     scores: Mapping[str, Rounds],
     truths: Rounds,
     groups: RoundGroups = None,
     seed: int = 0,
-) -> dict[str, Summary]:
+) -> dict[str, Quality]:
     """Return the summaries, each with a `mean_auc_interval` and its `gap` to the best of them.
 
     A gap holds `best` (a name), `is_best`, the `difference` in mean AUC and its 95% `interval`.
@@ -58,16 +59,18 @@ def add_intervals(
 
 
 def add_event_intervals(
-    summary: Summary, scores: Rounds, truths: Rounds, groups: RoundGroups = None, seed: int = 0
-) -> Summary:
+    summary: Quality, scores: Rounds, truths: Rounds, groups: RoundGroups = None, seed: int = 0
+) -> Quality:
     """Return the summary with a 95% `auc_interval` and `ap_interval` (or None) for each event."""
     bootstrap = _Bootstrap(truths, groups, seed)
-    blank = {"auc_interval": None, "ap_interval": None}
-    per_event = [measures | blank for measures in summary["events"].values()]
+    per_event = [
+        measures | {"auc_interval": None, "ap_interval": None}
+        for measures in summary["events"].values()
+    ]
     for event, shifts in zip(bootstrap.events, bootstrap.auc_shifts(scores).T, strict=True):
-        own = per_event[event]
-        own["auc_interval"] = bootstrap.interval(own["auc"] + shifts)
-        own["ap_interval"] = bootstrap.interval(own["ap"] + bootstrap.ap_shifts(scores, event))
+        measures, ap_shifts = per_event[event], bootstrap.ap_shifts(scores, event)
+        measures["auc_interval"] = bootstrap.interval(shifts + (measures["auc"] or 0))
+        measures["ap_interval"] = bootstrap.interval(ap_shifts + (measures["ap"] or 0))
     return summary | {"events": dict(zip(summary["events"], per_event, strict=True))}
 
 
@@ -75,7 +78,7 @@ class _Bootstrap:
     def __init__(self, truths: Rounds, groups: RoundGroups, seed: int) -> None:
         random = np.random.default_rng(seed)
         sizes = [len(truth) for truth in truths]
-        given = [own for own in groups or [] if own is not None]
+        given = [one for one in groups or [] if one is not None]
         names = np.concatenate(given) if len(given) == len(truths) else np.arange(sum(sizes))
         distinct, members = np.unique(names, return_inverse=True)
         self.size = min(len(distinct), _MOST_UNITS)
@@ -95,9 +98,9 @@ class _Bootstrap:
         """Return how far each draw moves the AUC of each measurable event (draws, events)."""
         sums, weights = np.zeros((2, 2, len(self.events), self.size))
         for place, event in enumerate(self.events):
-            for own, y, units in self._rounds(scores, event):
+            for column, y, units in self._rounds(scores, event):
                 for side, (label, sign) in enumerate([(1, 1), (0, -1)]):
-                    shares = placements(sign * own[y == label], sign * own[y == 1 - label])
+                    shares = placements(sign * column[y == label], sign * column[y == 1 - label])
                     members = units[y == label]
                     sums[side, place] += np.bincount(members, shares, self.size) / len(members)
                     weights[side, place] += np.bincount(members, None, self.size) / len(members)
@@ -109,11 +112,11 @@ class _Bootstrap:
         """Return how far each draw moves an event's average precision."""
         draws = np.vstack([np.ones(self.size, "f4"), self.draws]).T  # the first is the data itself
         sums, weights = np.zeros((2, DRAWS + 1))
-        for own, y, units in self._rounds(scores, event):
-            sweep = Sweep.of(own, y)
+        for column, y, units in self._rounds(scores, event):
+            sweep = Sweep.of(column, y)
             steps = sweep.thresholds[np.diff(sweep.hits, prepend=0) > 0][::-1]
             steps = steps[:: -(-len(steps) // _MOST_PRECISION_STEPS)]
-            ranks = len(steps) - np.searchsorted(steps, own, "right")
+            ranks = len(steps) - np.searchsorted(steps, column, "right")
             hits, false_alarms = (
                 coo_array(
                     (np.ones(np.sum(rows), "f4"), (ranks[rows], units[rows])),
@@ -129,8 +132,8 @@ class _Bootstrap:
 
     def _rounds(self, scores: Rounds, event: int) -> Iterator[tuple[np.ndarray, ...]]:
         for index in np.flatnonzero(self.measurable[:, event]).tolist():
-            own = missing_last(scores[index][:, event])
-            yield own, self.truths[index][:, event], self.units[index]
+            column = missing_last(scores[index][:, event])
+            yield column, self.truths[index][:, event], self.units[index]
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:

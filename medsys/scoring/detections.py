@@ -14,14 +14,15 @@ from medsys.data.columns import EVENT, PATH, PROBABILITY, SCORE, find_column, re
 from medsys.data.keys import Keys
 from medsys.data.labels import are_flags
 from medsys.data.outputs import check_outputs
-from medsys.data.tables import Table, read_table
+from medsys.data.results import Scorecard
+from medsys.data.tables import Table, TableSource, name_of_table, read_table
 from medsys.data.times import Times, is_time_column, read_times
 from medsys.errors import MedsysError, UsageError
 from medsys.scoring.intervals import summarise_segments
-from medsys.scoring.metrics import Summary, missing_last, summarise
+from medsys.scoring.measures import SegmentQuality
+from medsys.scoring.metrics import missing_last, summarise
 from medsys.scoring.nist import nist_outputs, write_nist
 from medsys.scoring.truth import Truth, read_truth
-from medsys.storage.files import as_path
 
 log = logging.getLogger(__name__)
 
@@ -45,19 +46,20 @@ class _Detections:
 
 
 def score_detections(
-    detections: str | Path,
-    truth: str | Path,
+    detections: TableSource,
+    truth: TableSource,
     *,
     label: str | None = None,
     id: str | None = None,
     collar_s: float | None = None,
     segment_length_s: float | None = None,
     write_nist_to: str | Path | None = None,
-) -> Summary:
+) -> Scorecard:
     """Measure a table of detections against a folder, a manifest or a table of labels.
 
     Args:
-        detections: A table with a row per item and event, or per detected interval.
+        detections: A file, a DataFrame or a result, with a row per item and event or per
+            detected interval.
         truth: If it has intervals too, the summary gains `segments`.
         label: The truth's column of labels, if it has none of the usual names.
         id: The column that names the items in both, likewise.
@@ -66,19 +68,30 @@ def score_detections(
         segment_length_s: The length of the segments of `segment_f1`, with the same default.
         write_nist_to: A folder in which to write NIST's MED files.
 
+    Returns:
+        The measures that `medsys score --json` prints.
+
     Raises:
         MedsysError: A table is wrong or ambiguous, or the two have no item or event in common.
         UsageError: A collar or a segment length is not positive, or is given without intervals.
+
+    Example:
+        >>> truth = pd.DataFrame({"id": [1, 2, 3], "label": [1, 0, 0]})
+        >>> found = pd.DataFrame({"id": [1, 2, 3], "score": [0.7, 0.9, 0.1]})
+        >>> medsys.score_detections(found, truth)["mean_auc"]
+        0.5
     """
+    source, truth_name = inputs = [name_of_table(detections), name_of_table(truth)]
     if write_nist_to:
-        check_outputs(nist_outputs(write_nist_to), [detections, truth])
+        check_outputs(nist_outputs(write_nist_to), inputs)
     named = {"id", "detected", fold_name(id or "id")}
     table = read_table(detections, known=lambda name: name in named or _is_spelled_column(name))
     if table.has("trialid") and not table.has("event"):
-        raise UsageError(
-            f"{detections} is a NIST file: give --nist-ref, --nist-index, --nist-thresh"
-        )
-    found, known = _join(table, as_path(truth), label, id)
+        raise UsageError(f"{source} is a NIST file: give --nist-ref, --nist-index, --nist-thresh")
+    found, known = _join(table, truth, label, id)
+    if searched := getattr(detections, "recordings", None):
+        lengths_s = {one.path: one.duration_s for one in searched if not Path(one.path).exists()}
+        known = replace(known, known_durations_s={**lengths_s, **known.known_durations_s})
     table, timed = found.table, found.times is not None
     scores = found.spread(found.scores, known)
     matrix = _without_absent_splits(known, found, timed)
@@ -87,7 +100,7 @@ def score_detections(
         item, event = np.argwhere(unscored)[0]
         log.warning(
             "%s: no score for %d pairs of item and event, such as %r and %r; they rank last",
-            detections, unscored.sum(), known.items[item], known.events[event],
+            source, unscored.sum(), known.items[item], known.events[event],
         )  # fmt: skip
 
     probabilities = detected = None
@@ -109,14 +122,14 @@ def score_detections(
         summary["segments"] = _summarise_segments(found, known, matrix, collar_s, segment_length_s)
     elif collar_s is not None or segment_length_s is not None:
         raise UsageError(
-            f"a collar or a segment length needs start and end in {truth if timed else detections}"
+            f"a collar or a segment length needs start and end in {truth_name if timed else source}"
         )
     if write_nist_to:
         if detected is None:
-            raise MedsysError(f"{detections}: NIST's files need a threshold; add a detected column")
+            raise MedsysError(f"{source}: NIST's files need a threshold; add a detected column")
         rankings = [scores] if probabilities is None else [scores, probabilities]
         write_nist(write_nist_to, known.items, known.events, rankings, matrix, detected)
-    return summary
+    return Scorecard(summary, inputs)
 
 
 def _is_spelled_column(name: str) -> bool:
@@ -125,7 +138,7 @@ def _is_spelled_column(name: str) -> bool:
 
 
 def _join(
-    table: Table, truth_path: Path, label: str | None, id: str | None
+    table: Table, truth_source: TableSource, label: str | None, id: str | None
 ) -> tuple[_Detections, Truth]:
     named = (name for name in (id, "path", "id") if name and table.has(name))
     key = next(named, None) or require_column(table, PATH)
@@ -139,7 +152,7 @@ def _join(
             raise MedsysError(f"{table.path}: there are no rows under the header")
         keys.check_pairs(table, key, items, events)
     truth = read_truth(
-        truth_path,
+        truth_source,
         events.names,
         label=label,
         id=id,
@@ -168,7 +181,7 @@ def _join(
         if strangers and len(strangers) == len(names):
             raise MedsysError(
                 f"{table.path}: none of its {kind} ({keys.list_some(names, 2)}) is in "
-                f"{truth_path}, which has {keys.list_some(true_names, 2)}"
+                f"{name_of_table(truth_source)}, which has {keys.list_some(true_names, 2)}"
             )
         if strangers:
             log.warning(
@@ -252,7 +265,7 @@ def _summarise_segments(
     matrix: np.ndarray,
     collar_s: float | None,
     segment_length_s: float | None,
-) -> Summary:
+) -> SegmentQuality:
     table, times = found.table, found.times
     assert times is not None
     starts, ends = times.starts_s, times.ends_s

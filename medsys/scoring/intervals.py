@@ -18,7 +18,8 @@ from medsys.scoring.agreement import (
     match_overlaps,
     ratio,
 )
-from medsys.scoring.metrics import Summary, Sweep, defined_mean
+from medsys.scoring.measures import SegmentMeasures, SegmentQuality
+from medsys.scoring.metrics import Sweep, defined_mean
 from medsys.scoring.timeline import Timeline
 
 OVERLAPS = (0.3, 0.5, 0.7)
@@ -54,8 +55,8 @@ def summarise_segments(
     collar_s: float | None = None,
     segment_length_s: float | None = None,
     unknown: Mapping[str, Collection[str]] | None = None,
-) -> Summary:
-    """Measure detections against the true occurrences; docs/scoring.md defines each key.
+) -> SegmentQuality:
+    """Measure detections against the true occurrences; docs/reference/measures.md defines each key.
 
     Args:
         detections: What was found. Any that matches no occurrence is a false alarm.
@@ -168,7 +169,7 @@ def _mean_average_precisions(results: Collection[_EventResult]) -> dict[str, flo
     }
 
 
-def _pool(results: Collection[_EventResult]) -> Summary:
+def _pool(results: Collection[_EventResult]) -> SegmentMeasures:
     """Return the measures of one event, or of several taken together."""
     by_overlap = Agreement.pool([result.by_overlap for result in results])
     # Events may be known for different hours, so their rates are added rather than their counts.

@@ -1,6 +1,6 @@
 """Pairs detected intervals with true ones. Intervals are rows that begin with start and end."""
 
-from bisect import bisect
+from bisect import bisect, bisect_left
 
 import numpy as np
 
@@ -53,18 +53,35 @@ def assign(
     return np.array(hits, bool)
 
 
+class Occupied:
+    """Intervals that do not overlap, taken one at a time."""
+
+    def __init__(self) -> None:
+        self._borders: list[float] = []
+
+    def is_free(self, start: float, end: float) -> bool:
+        """A photo's interval has no length, and is free once."""
+        place = bisect(self._borders, start)
+        if start == end and start in self._borders[max(place - 1, 0) : place]:
+            return False
+        return place % 2 == 0 and (place == len(self._borders) or end <= self._borders[place])
+
+    def take(self, start: float, end: float) -> None:
+        """Occupy an interval, joining it with any that it overlaps."""
+        low, high = bisect_left(self._borders, start), bisect(self._borders, end)
+        self._borders[low:high] = [start] * (low % 2 == 0) + [end] * (high % 2 == 0)
+
+
 def suppress(intervals: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """Return, in order of time, the rows left when each yields to a higher one that it overlaps.
 
     This is greedy non-maximum suppression: a row that has yielded suppresses nothing.
     """
-    borders: list[float] = []
-    kept = []
+    occupied, kept = Occupied(), []
     order = np.argsort(-scores, kind="stable")
     for row, (start, end) in zip(order.tolist(), intervals[order, :2].tolist(), strict=True):
-        place = bisect(borders, start)
-        if place % 2 == 0 and (place == len(borders) or end <= borders[place]):
-            borders[place:place] = start, end
+        if occupied.is_free(start, end):
+            occupied.take(start, end)
             kept.append(row)
     rows = np.array(kept, int)
     return rows[np.argsort(intervals[rows, 0], kind="stable")]

@@ -1,7 +1,6 @@
 """Measures of detection, per event, and their summary.
 
 Truth holds 1, 0 or UNKNOWN, which no measure counts. A NaN score ranks below all others.
-Rates are fractions, and a measure that is undefined is None in a summary.
 """
 
 from collections.abc import Iterable, Sequence
@@ -11,19 +10,11 @@ from typing import Any, Self
 import numpy as np
 
 from medsys.contracts.truth import BACKGROUND
-
-Summary = dict[str, Any]
+from medsys.scoring.measures import Confusion, EventQuality, Quality
 
 FALSE_ALARM_WEIGHT = (1 * 0.999) / (80 * 0.001)
 """In NIST's normalised detection cost: a miss costs 80, a false alarm 1, and the prior is 0.001."""
 
-_MEANS = {
-    "mean_auc": "auc",
-    "map": "ap",
-    "mean_eer": "eer",
-    "mean_ndc": "ndc",
-    "mean_min_ndc": "min_ndc",
-}
 _COUNTS = ("positives", "negatives")
 _CALIBRATION_BINS = 10
 
@@ -112,7 +103,7 @@ def summarise(
     detected: np.ndarray | None = None,
     probabilities: np.ndarray | None = None,
     choice: np.ndarray | None = None,
-) -> Summary:
+) -> Quality:
     """Measure scores (items, events) against the truth.
 
     `detected` gives `ndc`, and `probabilities` give `ece`. `choice`, each item's predicted event
@@ -126,30 +117,31 @@ def summarise(
         per_event[event] = measure_event(scores[:, index], y, decisions)
         if probabilities is not None:
             per_event[event]["ece"] = calibration_error(probabilities[:, index], y)
-    summary = means_over(per_event) | {"items": len(truth)}
+    summary = over_events(per_event) | {"items": len(truth)}
     if probabilities is not None:
         summary["ece"] = calibration_error(probabilities, truth)
-    if choice is not None:
-        summary |= _classification(np.asarray(choice), truth, events)
-    return summary | {"events": per_event}
+    if choice is not None and (confusion := _confusion(np.asarray(choice), truth, events)):
+        counts = np.array(confusion["counts"])
+        summary |= {"accuracy": float(counts.trace() / counts.sum()), "confusion": confusion}
+    return summary
 
 
-def average(summaries: Sequence[Summary]) -> Summary:
+def average(summaries: Sequence[Quality]) -> Quality:
     """Average rates over the folds where they are defined, and add up counts."""
-    per_event = {}
+    per_event: dict[str, Any] = {}
     for event in dict.fromkeys(event for summary in summaries for event in summary["events"]):
-        folds = [summary["events"][event] for summary in summaries if event in summary["events"]]
+        folds: list[Any] = [one["events"][event] for one in summaries if event in one["events"]]
         per_event[event] = {
             key: (sum if key in _COUNTS else defined_mean)([fold.get(key) for fold in folds])
             for key in folds[0]
         }
-    result = means_over(per_event) | {"items": sum(summary["items"] for summary in summaries)}
+    result = over_events(per_event) | {"items": sum(summary["items"] for summary in summaries)}
     if any("ece" in summary for summary in summaries):
         result["ece"] = defined_mean(summary.get("ece") for summary in summaries)
     if all("confusion" in summary for summary in summaries):
         result["accuracy"] = defined_mean(summary["accuracy"] for summary in summaries)
         result["confusion"] = _add_confusions([summary["confusion"] for summary in summaries])
-    return result | {"events": per_event}
+    return result
 
 
 def defined_mean(values: Iterable[float | None]) -> float | None:
@@ -157,10 +149,21 @@ def defined_mean(values: Iterable[float | None]) -> float | None:
     return sum(defined) / len(defined) if defined else None
 
 
-def measure_event(scores: np.ndarray, y: np.ndarray, detected: np.ndarray | None) -> Summary:
-    positives, negatives = int((y == 1).sum()), int((y == 0).sum())
-    measures: Summary = dict.fromkeys(_MEANS.values())
-    if positives and negatives:
+def unmeasured(positives: int, negatives: int) -> EventQuality:
+    return EventQuality(
+        auc=None,
+        ap=None,
+        eer=None,
+        ndc=None,
+        min_ndc=None,
+        positives=positives,
+        negatives=negatives,
+    )
+
+
+def measure_event(scores: np.ndarray, y: np.ndarray, detected: np.ndarray | None) -> EventQuality:
+    measures = unmeasured(int((y == 1).sum()), int((y == 0).sum()))
+    if measures["positives"] and measures["negatives"]:
         sweep = Sweep.of(scores, y)
         measures["auc"] = auc(scores, y)
         measures["ap"] = sweep.average_precision()
@@ -169,38 +172,41 @@ def measure_event(scores: np.ndarray, y: np.ndarray, detected: np.ndarray | None
         if detected is not None:
             cost = detection_cost(detected[y == 1].mean(), detected[y == 0].mean())
             measures["ndc"] = float(cost)
-    return measures | {"positives": positives, "negatives": negatives}
+    return measures
 
 
-def means_over(per_event: dict[str, Summary]) -> Summary:
-    return {
-        name: defined_mean(measures[key] for measures in per_event.values())
-        for name, key in _MEANS.items()
-    }
+def over_events(events: dict[str, EventQuality]) -> Quality:
+    """Return the events' measures with their means."""
+    measures = events.values()
+    return Quality(
+        mean_auc=defined_mean(one["auc"] for one in measures),
+        map=defined_mean(one["ap"] for one in measures),
+        mean_eer=defined_mean(one["eer"] for one in measures),
+        mean_ndc=defined_mean(one["ndc"] for one in measures),
+        mean_min_ndc=defined_mean(one["min_ndc"] for one in measures),
+        events=events,
+    )
 
 
-def _classification(choice: np.ndarray, truth: np.ndarray, events: Sequence[str]) -> Summary:
+def _confusion(choice: np.ndarray, truth: np.ndarray, events: Sequence[str]) -> Confusion | None:
     label_counts = (truth == 1).sum(axis=1)
     known = (label_counts == 1) | (truth == 0).all(axis=1)
     if not known.any() or label_counts.max() > 1:
-        return {}
+        return None
     background = len(events)
     actual = np.where(label_counts == 1, truth.argmax(axis=1), background)[known]
     predicted = np.where(choice < 0, background, choice)[known]
     labels = [*events, BACKGROUND] if background in actual or background in predicted else [*events]
     counts = np.zeros((len(labels), len(labels)), int)
     np.add.at(counts, (actual, predicted), 1)
-    return {
-        "accuracy": float(np.mean(actual == predicted)),
-        "confusion": {"labels": labels, "counts": counts.tolist()},
-    }
+    return {"labels": labels, "counts": counts.tolist()}
 
 
-def _add_confusions(confusions: list[Summary]) -> Summary:
+def _add_confusions(confusions: list[Confusion]) -> Confusion:
     seen = dict.fromkeys(label for confusion in confusions for label in confusion["labels"])
     places = {label: place for place, label in enumerate(seen)}
     counts = np.zeros((len(places), len(places)), int)
     for confusion in confusions:
-        own = [places[label] for label in confusion["labels"]]
-        np.add.at(counts, np.ix_(own, own), confusion["counts"])
+        rows = [places[label] for label in confusion["labels"]]
+        np.add.at(counts, np.ix_(rows, rows), confusion["counts"])
     return {"labels": list(places), "counts": counts.tolist()}

@@ -11,9 +11,11 @@ from scipy.special import expit
 from medsys.data.cells import protect
 from medsys.data.keys import ONLY_EVENT, Keys, check_pairs, find_names, merge_cases
 from medsys.data.outputs import write_each
+from medsys.data.results import Scorecard
 from medsys.data.tables import Table, read_table
 from medsys.errors import MedsysError
-from medsys.scoring.metrics import Summary, Sweep, means_over, measure_event
+from medsys.scoring.measures import EventQuality
+from medsys.scoring.metrics import Sweep, measure_event, over_events
 from medsys.storage.files import as_path
 from medsys.storage.guard import Output, writing
 
@@ -24,12 +26,29 @@ _COLUMNS = {"trialid", "eventid", "clipid", "targ", "score", "detectionthreshold
 
 def score_nist(
     detect: str | Path, *, ref: str | Path, index: str | Path, thresh: str | Path
-) -> Summary:
+) -> Scorecard:
     """Score a MED submission by NIST's rules; the index says which trials count.
 
     A score must be above the threshold to count as detected, and in average precision a
     non-target ranks above a target that it ties with. Given a `RankThreshold`, as in MED14,
     ranks take the place of scores, and the lower is the better.
+
+    Args:
+        detect: Each trial's score.
+        ref: Each trial's truth.
+        index: Each trial's event.
+        thresh: Each event's threshold.
+
+    Returns:
+        The measures that `medsys score --json` prints.
+
+    Raises:
+        MedsysError: A trial is missing from a file, or none is a target.
+
+    Example:
+        >>> files = {name: f"{name}.csv" for name in ("ref", "index", "thresh")}
+        >>> medsys.score_nist("detect.csv", **files)["events"]["dog-bark"]["misses"]
+        0
     """
     trials, reference, system, thresholds = (
         read_table(path, known=_COLUMNS) for path in (index, ref, detect, thresh)
@@ -51,7 +70,7 @@ def score_nist(
     }
     if not any(measures["positives"] for measures in per_event.values()):
         raise MedsysError(f"{ref}: none of the trials in {index} is a target")
-    return means_over(per_event) | {"events": per_event}
+    return Scorecard(over_events(per_event), [detect, ref, index, thresh])
 
 
 def nist_outputs(folder: str | Path) -> list[Output]:
@@ -106,9 +125,11 @@ def write_nist(
     )
 
 
-def _measure(scores: np.ndarray, targets: np.ndarray, detected: np.ndarray, sign: int) -> Summary:
+def _measure(
+    scores: np.ndarray, targets: np.ndarray, detected: np.ndarray, sign: int
+) -> EventQuality:
     measures = measure_event(scores, targets, detected)
-    measures |= dict.fromkeys(["min_ndc_threshold", "r0", "max_r0"])
+    measures |= {"min_ndc_threshold": None, "r0": None, "max_r0": None}
     measures["misses"] = int(np.sum(targets & ~detected))
     measures["false_alarms"] = int(np.sum(~targets & detected))
     if not targets.any():

@@ -16,12 +16,12 @@ from medsys.contracts.truth import UNKNOWN
 from medsys.data import keys
 from medsys.data.cells import SPLITS, compose, fold_name
 from medsys.data.columns import PATH, find_column
-from medsys.data.dataset import Dataset, gather_entries, load_dataset
+from medsys.data.dataset import Dataset, dataset_of, load_dataset
 from medsys.data.keys import Keys
 from medsys.data.labels import are_flags, find_label_column, read_flag_truth, read_named_truth
-from medsys.data.manifests import is_manifest_column, read_manifest
+from medsys.data.manifests import is_manifest_column
 from medsys.data.paths import relative_path
-from medsys.data.tables import Table, read_table
+from medsys.data.tables import Table, TableSource, name_of_table, read_table
 from medsys.data.times import read_times
 from medsys.errors import MediaError, MedsysError
 
@@ -39,6 +39,8 @@ class Truth:
     segments: list[Segment] = field(default_factory=list)
     """True occurrences, whose `path` is one of `items`."""
     root: Path | None = None
+    known_durations_s: Mapping[str, float] = field(default_factory=dict)
+    """Those of the items that have no file."""
 
     def find_items(self, names: Sequence[str], folder: Path) -> list[int]:
         """Return the place of each item named by a table in `folder`, or -1."""
@@ -66,7 +68,7 @@ class Truth:
         lengths_s, failures = {}, []
         for item in items:
             try:
-                declared_s = declared_duration_s(Path(item))
+                declared_s = self.known_durations_s.get(item) or declared_duration_s(Path(item))
                 lengths_s[item] = (
                     decoded_duration_s(Path(item)) if declared_s is None else declared_s
                 )
@@ -93,7 +95,7 @@ class Truth:
 
 
 def read_truth(
-    path: Path,
+    source: TableSource,
     detected_events: Sequence[str],
     *,
     label: str | None = None,
@@ -104,17 +106,17 @@ def read_truth(
     """Read any kind of truth.
 
     Args:
-        path: A folder of events, a manifest, or a table of labels in the long or the wide form.
+        source: A folder of events, a manifest, or a table of labels in the long or the wide form.
         detected_events: The events to which the labels of a wide table are matched.
         label: The column of labels, if it has none of the usual names.
         id: The column that names the items, likewise.
         by_path: Whether the detections name files, and not ids.
         timed: Whether the detections are intervals.
     """
-    if path.is_dir():
+    if (path := name_of_table(source)).is_dir():
         return _from_dataset(load_dataset(path))
     named = {"id", *map(fold_name, filter(None, [label, id]))}
-    table = read_table(path, known=lambda name: name in named or is_manifest_column(name))
+    table = read_table(source, known=lambda name: name in named or is_manifest_column(name))
     files = find_column(table, PATH) if by_path or table.has("path") else None
     key = id or ("id" if table.has("id") and not (by_path and files) else files)
     label_column = label or find_label_column(table)
@@ -127,8 +129,7 @@ def read_truth(
             or (is_plain and not are_flags(table.texts(label_column)))
             or ((is_plain or timed) and read_times(table, table.texts(column)))
         ):
-            entries = read_manifest(table, path=column, label=label_column)
-            return _from_dataset(gather_entries(path, entries))
+            return _from_dataset(dataset_of(table, path=column, label=label_column))
     truth = _from_table(table, detected_events, label_column, key, is_long)
     if key and files and fold_name(key) == fold_name(files):
         paths = [str(path.parent / PureWindowsPath(name).as_posix()) for name in truth.items]
@@ -173,6 +174,7 @@ def _from_dataset(dataset: Dataset) -> Truth:
         dataset.column("split")[files.first_rows()].tolist(),
         [] if all(item.is_whole for item in dataset.items) else segments,
         root=dataset.origin if dataset.origin.is_dir() else dataset.origin.parent,
+        known_durations_s={str(path): one.duration_s for path, one in dataset.in_memory.items()},
     )
 
 

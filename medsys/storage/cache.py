@@ -90,11 +90,11 @@ class Cache:
         kept_bytes = 0
         for path, status in sorted(self.files().items(), key=lambda pair: -pair[1].st_mtime):
             if path.name.startswith("."):
-                spare = time.time() - status.st_mtime > _ABANDONED_AFTER_S
+                expired = time.time() - status.st_mtime > _ABANDONED_AFTER_S
             else:
                 kept_bytes += status.st_size if status.st_size <= self.limit_bytes else 0
-                spare = max(kept_bytes, status.st_size) > self.limit_bytes
-            if spare:
+                expired = max(kept_bytes, status.st_size) > self.limit_bytes
+            if expired:
                 path.unlink(missing_ok=True)
 
     @property

@@ -19,7 +19,7 @@ from medsys.testing.subject import (
 
 def gives_one_vector_of_one_length(subject: Subject) -> None:
     encoder, found = _fitted(subject)
-    summaries = [encoder.summarise(own) for own in (found, found.between(0, 1))]
+    summaries = [encoder.summarise(given) for given in (found, found.between(0, 1))]
     require(
         np.ndim(summaries[0]) > 0 and summaries[0].shape == summaries[1].shape,
         "a summary must be an array of one shape, however many descriptors it holds",
@@ -47,7 +47,7 @@ def leaves_its_input_alone(subject: Subject) -> None:
         found.values, lambda values: encoder.summarise(replace(found, values=values)), "summarise"
     )
     summary = encoder.summarise(found)
-    require_untouched(summary, lambda own: encoder.merge(own, own), "merge")
+    require_untouched(summary, lambda given: encoder.merge(given, given), "merge")
     require_untouched(summary, encoder.finish, "finish")
 
 

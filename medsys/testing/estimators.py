@@ -5,7 +5,14 @@ from typing import Any
 import numpy as np
 
 from medsys.contracts.truth import UNKNOWN
-from medsys.fitting import Fitted, fit_events, fit_held_out, score_events
+from medsys.fitting.events import (
+    Features,
+    Fitted,
+    TrainingSet,
+    fit_events,
+    fit_held_out,
+    score_events,
+)
 from medsys.scoring.metrics import auc
 from medsys.testing.subject import (
     SEED_IT,
@@ -25,7 +32,7 @@ def scores_examples_higher(subject: Subject) -> None:
     scores = _score(_fit(subject, X, truth), X)
     require_finite(scores, truth.shape, "the scores of all events")
     if subject.example is None:
-        area = np.mean([auc(own, y) for own, y in zip(scores.T, truth.T, strict=True)])
+        area = np.mean([auc(column, y) for column, y in zip(scores.T, truth.T, strict=True)])
         require(area > 0.7, f"higher scores must mean likelier, but easy data gave AUC {area:.2f}")
 
 
@@ -45,7 +52,9 @@ def copes_with_unknown_labels(subject: Subject) -> None:
 
 def leaves_its_input_alone(subject: Subject) -> None:
     X, truth = _data(subject)
-    require_untouched(X, lambda own: _score(_fit(subject, own, truth), own), "fitting or scoring")
+    require_untouched(
+        X, lambda given: _score(_fit(subject, given, truth), given), "fitting or scoring"
+    )
 
 
 def is_repeatable(subject: Subject) -> None:
@@ -63,10 +72,12 @@ def holds_out_honestly(subject: Subject) -> None:
         return
     X, truth = _data(subject)
     shuffled = np.random.default_rng(0).permutation(truth)
-    _, scores = fit_held_out(subject.kind, subject.spec, X, shuffled, np.arange(len(X)) % 5)
+    _, scores = fit_held_out(
+        subject.kind, subject.spec, TrainingSet(X, shuffled), np.arange(len(X)) % 5
+    )
     require_finite(scores, truth.shape, "the scores of fit_held_out")
     require(
-        np.mean([auc(own, y) for own, y in zip(scores.T, shuffled.T, strict=True)]) < 0.7,
+        np.mean([auc(column, y) for column, y in zip(scores.T, shuffled.T, strict=True)]) < 0.7,
         "fit_held_out predicts random labels, so it scores items that it was fitted on",
     )
 
@@ -84,7 +95,7 @@ def copes_with_missing_scores(subject: Subject) -> None:
 def tells_true_importances(subject: Subject) -> None:
     X, truth = _data(subject)
     fitted = _fit(subject, X, truth)
-    estimators = fitted if isinstance(fitted, list) else [fitted]
+    estimators: list[Any] = fitted if isinstance(fitted, list) else [fitted]
     if not all(hasattr(one, "importances_") for one in estimators):
         return
     weights = np.vstack([one.importances_ for one in estimators])
@@ -133,15 +144,15 @@ def _data(subject: Subject) -> tuple[np.ndarray, np.ndarray]:
 
 def _fit(subject: Subject, X: np.ndarray, truth: np.ndarray) -> Fitted:
     groups = np.arange(len(X)) // 2
-    return fit_events(subject.kind, subject.spec, X, truth, groups, **_features(X))
+    return fit_events(subject.kind, subject.spec, TrainingSet(X, truth, groups, _features(X)))
 
 
 def _score(fitted: Fitted, X: np.ndarray) -> np.ndarray:
-    return score_events(fitted, X, **_features(X))
+    return score_events(fitted, X, _features(X))
 
 
-def _features(X: np.ndarray) -> dict[str, Any]:
-    return {"features": list(np.nan_to_num(np.moveaxis(X, 2, 0)))} if X.ndim == 3 else {}
+def _features(X: np.ndarray) -> Features:
+    return list(np.nan_to_num(np.moveaxis(X, 2, 0))) if X.ndim == 3 else None
 
 
 def _normaliser(subject: Subject) -> tuple[Any, np.ndarray]:

@@ -45,7 +45,7 @@ def is_positive_semi_definite(subject: Subject) -> None:
 
 def shares_no_array(subject: Subject) -> None:
     kernel, vectors = _fitted(subject)
-    require_untouched(vectors, lambda own: kernel(own, own), "the kernel")
+    require_untouched(vectors, lambda given: kernel(given, given), "the kernel")
     require(
         not np.shares_memory(kernel(vectors, vectors), kernel(vectors, vectors)),
         "return a new array each time, since callers overwrite it",
@@ -87,7 +87,7 @@ def _weights(subject: Subject, *, gaps: bool) -> np.ndarray:
     if gaps:
         rows[1], truth[::7, 0] = rows[1][len(truth) // 3 :], UNKNOWN
     views = np.array_split(vectors, 3, axis=1)
-    grams = [partial(_gram, view, own) for view, own in zip(views, rows, strict=True)]
+    grams = [partial(_gram, view, items) for view, items in zip(views, rows, strict=True)]
     return np.asarray(subject.new().weigh(grams, truth))
 
 

@@ -13,8 +13,8 @@ from medsys.testing import common, encoders, estimators, features, importers, ke
 from medsys.testing.subject import BreachError, Check, Subject
 
 CHECKS: dict[str, tuple[Check, ...]] = {
-    kind: (common.is_of_its_kind, *common.CHECKS, *own)
-    for kind, own in {
+    kind: (common.is_of_its_kind, *common.CHECKS, *of_kind)
+    for kind, of_kind in {
         "feature": features.CHECKS,
         "lookup": features.LOOKUP_CHECKS,
         "encoder": encoders.CHECKS,

@@ -8,26 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from medsys.config import DEFAULT_SEGMENTERS, Config
-from medsys.data.folds import make_folds
-from medsys.data.grouping import N_FOLDS
+from medsys.config import Config
+from medsys.data.folds import N_FOLDS, make_folds
 from medsys.errors import MedsysError
 from medsys.execution.run import Run
 from medsys.extraction.vectors import Vectors
 from medsys.extraction.views import View
+from medsys.fitting.events import TrainingSet
 from medsys.fusing.fuser import Fuser, assess_fused
 from medsys.model.clip_locator import FOOTAGE_SHARE, ClipStatistics, locator_for_clips
 from medsys.model.detectors import WindowDetector, fit_detector
 from medsys.model.model import Model, weighted_detectors
 from medsys.model.novelty import Novelty, fit_neighbours, has_distances
-from medsys.registry import create
-from medsys.scoring.metrics import Summary, means_over
+from medsys.registry import role
+from medsys.scoring.measures import Quality
+from medsys.scoring.metrics import over_events, unmeasured
 from medsys.training.band import usual_rate_hz
 from medsys.training.corpus import LONG, Corpus
-
-# With no held-out score to learn weights from, raw margins are averaged: a detector that sees
-# little gives margins that vary little.
-RAW_MEAN: dict[str, Any] = {"name": "mean", "normaliser": None}
 
 
 @dataclass(frozen=True)
@@ -84,13 +81,13 @@ def provenance(config: Config, corpus: Corpus) -> dict[str, Any]:
     return {"config_name": Path(config.name).name, "training_files": files}
 
 
-def without_unjudged(quality: Summary, judged: np.ndarray) -> Summary:
+def without_unjudged(quality: Quality, judged: np.ndarray) -> Quality:
     """Blank the measures of the events that had no out-of-fold example."""
     events = {
-        event: measures if known else dict.fromkeys(measures) | {"positives": measures["positives"]}
+        event: measures if known else unmeasured(measures["positives"], measures["negatives"])
         for (event, measures), known in zip(quality["events"].items(), judged, strict=True)
     }
-    return quality | means_over(events) | {"events": events}
+    return quality | over_events(events)
 
 
 def _novelty(fit: FitResult, vectors: Vectors) -> Novelty | None:
@@ -124,28 +121,19 @@ def _fuse(
     # An event whose only example was held out has no score to judge.
     judged = (~np.isnan(scores).all(axis=2) & (corpus.truth == 1)).any(axis=0)
     if not judged.any():
-        fusion = RAW_MEAN
+        fusion = role("unweighted fusion")
         scores = np.stack([one.score(clips.vectors) for one in detectors.values()], axis=2)
-    fuser = Fuser.fit(
-        fusion,
-        scores,
-        corpus.truth,
-        events=corpus.dataset.events,
-        detectors=list(detectors),
-        groups=corpus.groups,
-        seed=seed,
-    )
+    data = TrainingSet(scores, corpus.truth, corpus.groups)
+    fuser = Fuser.fit(fusion, data, corpus.dataset.events, list(detectors), seed)
     quality = None
     if judged.any() and fuser.held_out is not None:
         quality = without_unjudged(assess_fused(fuser, fuser.held_out, corpus.truth), judged)
     fused = fuser.score(scores) if fuser.held_out is None else fuser.held_out
-    statistics = ClipStatistics.of(fuser.log_odds(fused), corpus.truth, clips.durations_s)
+    statistics = ClipStatistics.of(
+        fuser.calibration.log_odds(fused), corpus.truth, clips.durations_s
+    )
     # Its training score flatters it, and would set the threshold above any new occurrence.
     statistics.thresholds[~judged] = FOOTAGE_SHARE
-    segmenters = (
-        create("segmenter", spec) for spec in [*clips.config.segmenters, *DEFAULT_SEGMENTERS]
-    )
-    segmenter = next(one for one in segmenters if hasattr(one, "fit_to_clips"))
     usual_s, long_s = np.percentile(clips.durations_s[(corpus.truth == 1).any(axis=1)], [50, 90])
     model = Model(
         **provenance(clips.config, corpus),
@@ -153,7 +141,7 @@ def _fuse(
         detectors=dict(detectors),
         clip_fuser=fuser,
         longest_clip_s=LONG * max(float(long_s), 1.0),
-        locator=locator_for_clips(fuser, statistics, segmenter),
+        locator=locator_for_clips(fuser, statistics, clips.config.segmenters),
         usual_duration_s=float(usual_s),
         quality=quality,
     )

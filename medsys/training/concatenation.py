@@ -29,7 +29,7 @@ class Concatenation:
         numbers = {source.digest: number for number, source in enumerate(self.sources)}
         self.recording_of = np.array([numbers[source.digest] for source in corpus.sources])
         """By item."""
-        times_s = np.array([interval for _, interval in corpus.intervals])
+        times_s = np.array([interval for _, interval in corpus.excerpts])
         self.intervals_s, self._territories_s = map(self._placed, (times_s, corpus.territories_s))
         """Of the items, as times of the whole concatenation."""
 

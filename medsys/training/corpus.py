@@ -12,10 +12,11 @@ import numpy as np
 from medsys.contracts.tracks import WHOLE, Interval
 from medsys.contracts.truth import UNKNOWN
 from medsys.data.dataset import Dataset, Item
-from medsys.data.grouping import N_FOLDS, independent_groups
+from medsys.data.folds import N_FOLDS
+from medsys.data.grouping import independent_groups
 from medsys.errors import MedsysError
 from medsys.execution.run import Run
-from medsys.extraction.sources import Source, identify
+from medsys.extraction.sources import Excerpt, Source, identify
 from medsys.scoring.matching import ranges
 
 log = logging.getLogger(__name__)
@@ -51,9 +52,9 @@ class Corpus:
         return self.dataset.truth
 
     @property
-    def intervals(self) -> list[tuple[Source, Interval]]:
+    def excerpts(self) -> list[Excerpt]:
         pairs = zip(self.sources, self.dataset.items, strict=True)
-        return [(source, Interval(item.start_s, item.end_s)) for source, item in pairs]
+        return [Excerpt(source, item.interval) for source, item in pairs]
 
     @property
     def lengths_s(self) -> np.ndarray:
@@ -109,7 +110,9 @@ def open_corpus(
 
     The time nearest to an item that is `held_back` belongs to no item of the corpus.
     """
-    found = identify(run, [item.path for item in dataset.items], opening=opening)
+    found = identify(
+        run, [item.path for item in dataset.items], opening=opening, in_memory=dataset.in_memory
+    )
     dataset = dataset.select(np.array([item.path in found for item in dataset.items], bool))
     if not dataset.items:
         raise MedsysError(f"{dataset.origin}: none of its files could be read")
@@ -239,7 +242,7 @@ def warn_of_few_groups(corpus: Corpus) -> None:
 def _warn_of_conflicts(corpus: Corpus) -> None:
     first_row: dict[tuple[str, Interval], int] = {}
     conflicts = []
-    for row, (source, interval) in enumerate(corpus.intervals):
+    for row, (source, interval) in enumerate(corpus.excerpts):
         first = first_row.setdefault((source.digest, interval), row)
         if first != row and (corpus.truth[first] + corpus.truth[row] == 1).any():
             conflicts.append(f"{corpus.dataset.items[first]} and {corpus.dataset.items[row]}")

@@ -9,12 +9,14 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from medsys.config import Config
-from medsys.data.grouping import N_FOLDS, join_groups
+from medsys.data.folds import N_FOLDS
+from medsys.data.grouping import join_groups
 from medsys.data.name_families import Families, name_families
 from medsys.execution.run import Run
 from medsys.extraction.distances import Embedding
 from medsys.extraction.vectors import Vectors
 from medsys.extraction.views import View
+from medsys.registry import role
 from medsys.training.corpus import Corpus
 from medsys.training.encoding import encode
 
@@ -118,7 +120,7 @@ def with_related_joined(run: Run, corpus: Corpus, config: Config) -> Corpus:
         if not view.learns and any(map(view.fits, corpus.sources))
     }
     chosen = chosen or {
-        name: replace(one, encoder={"name": "pool"}) for name, one in config.views.items()
+        name: replace(one, encoder=role("encoder")) for name, one in config.views.items()
     }
     return join_related(corpus, encode(run, corpus, [(chosen, np.arange(len(corpus)))]).vectors)
 
@@ -182,10 +184,10 @@ def _of_one_source(families: Families, groups: np.ndarray, likeness: _Likeness) 
         rates = np.bincount(sets, wins) / np.maximum(np.bincount(sets, trials), 1)
         return rates[sets], _CHANCE_SPREAD / np.sqrt(np.maximum(count, 1e-9))[sets]
 
-    (own, own_doubt), (pooled, doubt) = win_rates(family), win_rates(series)
-    proven = own >= np.maximum(_ALIKE, 0.5 + own_doubt)
+    (alone, alone_doubt), (pooled, doubt) = win_rates(family), win_rates(series)
+    proven = alone >= np.maximum(_ALIKE, 0.5 + alone_doubt)
     like_the_rest = (pooled >= np.maximum(_ALIKE, 0.5 + doubt)) & (
-        (series > 0) | (own + own_doubt / 2 >= _ALIKE)
+        (series > 0) | (alone + alone_doubt / 2 >= _ALIKE)
     )
     return np.isin(np.arange(len(family)), rows) & (proven | like_the_rest)
 

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from medsys.config import ViewConfig
-from medsys.contracts.features import Survey
+from medsys.contracts.features import DatasetStatistics
 from medsys.execution.run import Run
 from medsys.extraction.sources import Source
 from medsys.extraction.vectors import Vectors, extract
@@ -36,8 +36,8 @@ def encode(
     views = []
     samples: dict[tuple[str, bytes], Sample] = {}
     for configs, rows in requests:
-        survey = survey_of(corpus.sources[row] for row in rows)
-        views.append({name: View.of(one, run.seed, survey) for name, one in configs.items()})
+        statistics = statistics_of(corpus.sources[row] for row in rows)
+        views.append({name: View.of(one, run.seed, statistics) for name, one in configs.items()})
         for view in views[-1].values():
             if view.learns:
                 samples[view.key, rows.tobytes()] = Sample(view, corpus, rows, run.seed)
@@ -45,18 +45,20 @@ def encode(
     steps = [partial(_fit, sample) for sample in samples.values()]
     fitted = dict(zip(samples, run.compute("Learning vocabularies", steps), strict=True))
     ready = [
-        {name: own for name, v in named.items() if (own := fitted.get((v.key, rows.tobytes()), v))}
+        {
+            name: ready_view
+            for name, v in named.items()
+            if (ready_view := fitted.get((v.key, rows.tobytes()), v))
+        }
         for named, (_, rows) in zip(views, requests, strict=True)
     ]
-    found = extract(
-        run, "Reading", corpus.intervals, [v for named in ready for v in named.values()]
-    )
+    found = extract(run, "Reading", corpus.excerpts, [v for named in ready for v in named.values()])
     return Encoded(ready, found.vectors, found.readable, found.durations_s)
 
 
-def survey_of(sources: Iterable[Source], step_s: float | None = None) -> Survey:
+def statistics_of(sources: Iterable[Source], step_s: float | None = None) -> DatasetStatistics:
     rates_hz = (source.sample_rate_hz for source in dict.fromkeys(sources))
-    return Survey(tuple(filter(None, rates_hz)), step_s)
+    return DatasetStatistics(tuple(filter(None, rates_hz)), step_s)
 
 
 def _fit(sample: Sample) -> View | None:

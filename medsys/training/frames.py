@@ -13,19 +13,19 @@ from medsys.config import Config, ViewConfig
 from medsys.contracts.features import Feature
 from medsys.contracts.frame_detectors import FrameDetector
 from medsys.contracts.tracks import ACTIVITY, runs
-from medsys.contracts.truth import UNKNOWN
+from medsys.contracts.truth import UNKNOWN, learnable
 from medsys.errors import MedsysError, UsageError
 from medsys.execution.run import Run
-from medsys.extraction.reduction import Grid
+from medsys.extraction.plan import Grid
 from medsys.extraction.sources import Source
 from medsys.extraction.steps import FRAME_REACH, RollingScorer, Steps, join, resample, round_step_s
-from medsys.extraction.vectors import make_plan, reduce_all, stretches_of
+from medsys.extraction.vectors import make_plan, reduce_all, shards_of
 from medsys.extraction.views import View
-from medsys.model.detectors import FrameEnsemble, learnable
-from medsys.registry import Spec, create, create_seeded
+from medsys.model.detectors import FrameEnsemble
+from medsys.registry import Spec, create, create_seeded, role
 from medsys.storage.archive import using
 from medsys.training.concatenation import Concatenation
-from medsys.training.encoding import survey_of
+from medsys.training.encoding import statistics_of
 
 
 @dataclass(eq=False)
@@ -62,7 +62,7 @@ class FrameFeatures:
             return np.asarray(np.memmap(self._file, np.float32, "r")).reshape(-1, self._width)
 
     def places(self, layout: Concatenation) -> np.ndarray:
-        """Return each row's step in a layout; one past the end of its recording has the spare."""
+        """Return each row's step in a layout; a row past its recording has the next gap."""
         return np.concatenate(
             [
                 np.minimum(
@@ -77,10 +77,10 @@ def read_frames(
     run: Run, config: Config, names: Sequence[str], sources: Sequence[Source], step_s: float
 ) -> tuple[dict[str, FrameFeatures], dict[Source, float]]:
     """Return the descriptors of the named detectors that fit, and how far each file was read."""
-    survey, by_grid, features = survey_of(sources, step_s), dict[Grid, FrameFeatures](), {}
+    statistics, by_grid, features = statistics_of(sources, step_s), dict[Grid, FrameFeatures](), {}
     for name in names:
         view = View.of(
-            ViewConfig(config.frame_detectors[name].feature, "pool", ""), run.seed, survey
+            ViewConfig(config.frame_detectors[name].feature, role("encoder")), run.seed, statistics
         )
         if not isinstance(view.feature, Feature):
             raise UsageError(f"detectors.{name}: a frame-detector needs a feature that has times")
@@ -93,7 +93,7 @@ def read_frames(
     plan = make_plan(run, sources, others=views, grids=tuple(by_grid))
     numbers = {source: number for number, source in enumerate(sources)}
     durations_s = dict.fromkeys(sources, 0.0)
-    results = reduce_all(run, "Reading", plan, stretches_of(sources))
+    results = reduce_all(run, "Reading", plan, shards_of(sources))
     for source, parts in groupby(results, key=lambda pair: pair[0].source):
         last: dict[Grid, Steps] = {}
         for reduced in filter(None, (reduced for _, reduced in parts)):

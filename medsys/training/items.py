@@ -16,7 +16,7 @@ def with_background(corpus: Corpus) -> Corpus:
     usual_s = float(np.median(lengths_s[shown])) if shown.any() else _PIECE_S
     usual_s = usual_s or _PIECE_S
     long_empty = (corpus.truth == 0).all(axis=1) & (lengths_s > LONG * usual_s)
-    items_s = np.array([interval for _, interval in corpus.intervals])
+    items_s = np.array([interval for _, interval in corpus.excerpts])
     ends_s = [source.declared_s or 0 for source in corpus.sources]
     territories_s = np.minimum(corpus.territories_s, np.array(ends_s)[:, None])
     sparseness = max(np.diff(territories_s).sum() / usual_s / _MOST_BACKGROUND, 1)

@@ -1,6 +1,7 @@
 """How good the out-of-fold segments of whole recordings are, and how sure that figure is."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logit, stdtrit
@@ -8,16 +9,26 @@ from scipy.special import logit, stdtrit
 from medsys.contracts.tracks import ScoreTrack, Segment
 from medsys.scoring.intervals import HIT_OVERLAP, OVERLAPS, average_precision, summarise_segments
 from medsys.scoring.matching import match
-from medsys.scoring.metrics import Summary, placements
+from medsys.scoring.measures import SegmentQuality
+from medsys.scoring.metrics import placements
 from medsys.training.concatenation import Concatenation
 
 _MOST_BUNDLES = 30
 _CONVINCING_Z = 2.0
 
 
+class _Ranking(NamedTuple):
+    """One event's segments. A unit is a recording, or a group of them."""
+
+    scores: np.ndarray
+    hits: np.ndarray
+    units: np.ndarray
+    occurrence_units: np.ndarray
+
+
 def segment_quality(
     layout: Concatenation, found: list[np.ndarray], thresholds: np.ndarray, judged: np.ndarray
-) -> Summary:
+) -> SegmentQuality:
     """Measure the judged events' segments that pass their thresholds, as `medsys score` would."""
     events = np.flatnonzero(judged).tolist()
     names, occurrences = layout.corpus.dataset.events, layout.occurrences
@@ -43,8 +54,8 @@ def segment_quality(
     # Blocks of one recording resemble each other, so only whole recordings count as independent.
     units = np.full(len(layout.sources), np.iinfo(int).max)
     np.minimum.at(units, layout.recording_of, layout.corpus.groups)
-    trials = [
-        (
+    rankings = [
+        _Ranking(
             reported[event][:, 2],
             match(reported[event], occurrences[event], HIT_OVERLAP),
             units[recordings(reported[event])],
@@ -52,12 +63,12 @@ def segment_quality(
         )
         for event in events
     ]
-    interval = _prediction_interval(summary["temporal_map"][str(HIT_OVERLAP)], trials)
+    interval = _prediction_interval(summary["temporal_map"][str(HIT_OVERLAP)] or 0, rankings)
     return summary | {"map_interval": interval, "recordings": len(np.unique(units))}
 
 
 def why_useless(
-    track: ScoreTrack, layout: Concatenation, quality: Summary, judged: np.ndarray
+    track: ScoreTrack, layout: Concatenation, quality: SegmentQuality, judged: np.ndarray
 ) -> str:
     """Say why out-of-fold results are no better than a constant; nothing if they are better."""
     ranks = []
@@ -87,19 +98,18 @@ def beats_chance(ranks: np.ndarray, tries: int = 1) -> bool:
     return bool(z > np.sqrt(_CONVINCING_Z**2 + 2 * np.log(tries)))
 
 
-def _prediction_interval(estimate: float, trials: Sequence[tuple[np.ndarray, ...]]) -> list[float]:
+def _prediction_interval(estimate: float, rankings: Sequence[_Ranking]) -> list[float]:
     """Return where the mean AP of as many new recordings would lie 19 times in 20.
 
-    Each event's trial has its segments' scores, hits and units, and its occurrences' units. The
-    jackknife leaves out a bundle of units at a time.
+    The jackknife leaves out a bundle of units at a time.
     """
-    with_events = np.unique(np.concatenate([trial[3] for trial in trials]))
+    with_events = np.unique(np.concatenate([ranking.occurrence_units for ranking in rankings]))
     if (count := min(len(with_events), _MOST_BUNDLES)) < 2:
         return [0.0, 1.0]
 
     def without(bundle: int) -> float:
         precisions = []
-        for scores, hits, *units in trials:
+        for scores, hits, *units in rankings:
             kept, true = (
                 np.where(np.isin(u, with_events), np.searchsorted(with_events, u), u) % count
                 != bundle
@@ -110,7 +120,7 @@ def _prediction_interval(estimate: float, trials: Sequence[tuple[np.ndarray, ...
         return float(np.mean(precisions))
 
     variance = (count - 1) * float(np.var([without(bundle) for bundle in range(count)]))
-    occurrences = sum(len(trial[3]) for trial in trials)
+    occurrences = sum(len(ranking.occurrence_units) for ranking in rankings)
     share = (estimate * occurrences + 1) / (occurrences + 2)  # no error seen is not none to come
     variance = max(variance, share * (1 - share) / occurrences)
     margin = stdtrit(count - 1, 0.975) * np.sqrt(2 * variance)

@@ -9,8 +9,7 @@ from medsys.config import Config
 from medsys.contracts.features import SLICE_S
 from medsys.contracts.tracks import ACTIVITY, ScoreTrack, runs
 from medsys.contracts.truth import UNKNOWN
-from medsys.data.folds import make_folds
-from medsys.data.grouping import N_FOLDS
+from medsys.data.folds import N_FOLDS, make_folds
 from medsys.errors import MedsysError
 from medsys.execution.run import Run
 from medsys.extraction.sources import Source
@@ -20,9 +19,9 @@ from medsys.inference.scanning import IntervalMeans
 from medsys.model.detectors import Detector
 from medsys.model.locator import EventWindows, Locator, TrackFusion
 from medsys.model.model import Model
+from medsys.registry import role
 from medsys.scoring.metrics import summarise
 from medsys.training.clips import (
-    RAW_MEAN,
     FitResult,
     no_detector_fits,
     provenance,
@@ -89,7 +88,7 @@ def fit_recordings(
         raise MedsysError(f"{corpus.dataset.origin}: {lost[0]!r} has no example that can be read")
     item_folds = make_folds(corpus.truth, corpus.groups, N_FOLDS, run.seed)
     judged = np.array([len(set(item_folds[rows])) > 1 for rows in layout.occurrence_rows])
-    fusion = config.fusion if judged.any() else RAW_MEAN
+    fusion = config.fusion if judged.any() else role("unweighted fusion")
     windows = EventWindows.like(layout.usual_lengths_s)
     windowed = {
         name: one
@@ -131,9 +130,8 @@ def fit_recordings(
         by_segment = segment_quality(
             layout, segments.held_out, segments.calibration.thresholds, judged
         )
-        quality = {"segments": by_segment | {"complete": complete}} | without_unjudged(
-            by_step, judged
-        )
+        by_segment["complete"] = complete
+        quality = without_unjudged(by_step, judged) | {"segments": by_segment}
         cause = why_useless(tracks.fused, layout, by_segment, judged)
     locator = Locator(
         layout.step_s,
@@ -181,7 +179,7 @@ def read_recordings(
 def _stated_duration_s(corpus: Corpus, source: Source) -> float:
     if source.declared_s is not None:
         return source.declared_s
-    times_s = [t for other, interval in corpus.intervals if other == source for t in interval]
+    times_s = [t for other, interval in corpus.excerpts if other == source for t in interval]
     return max(time_s for time_s in times_s if np.isfinite(time_s))
 
 

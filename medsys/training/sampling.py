@@ -62,12 +62,12 @@ class Sample:
         """Return the same share of each item, within what the encoder asked for, and forget all."""
         share = min(1.0, self.view.encoder.sample_size / len(self))
         parts, self._parts = self._parts, []
-        return np.concatenate([part[: math.ceil(share * len(part)), 1:] for part in parts])
+        return np.concatenate([part["values"][: math.ceil(share * len(part))] for part in parts])
 
 
 def draw(run: Run, corpus: Corpus, samples: Sequence[Sample]) -> None:
     """Fill the samples together, so that no file is decoded twice for them."""
-    intervals, read = corpus.intervals, set[Source]()
+    intervals, read = corpus.excerpts, set[Source]()
     drawn: dict[str, dict[int, np.ndarray]] = defaultdict(dict)
     while short := [sample for sample in samples if sample.next_files]:
         files = {source for sample in short for source in sample.next_files} - read

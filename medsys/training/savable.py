@@ -12,7 +12,7 @@ from medsys.contracts.features import Descriptors
 from medsys.contracts.tracks import ACTIVITY, OFFSET, ONSET, ScoreTrack
 from medsys.errors import MedsysError
 from medsys.extraction.vectors import Vectors
-from medsys.fitting import fit_events, score_events
+from medsys.fitting.events import TrainingSet, fit_events, score_events
 from medsys.model.model import Model
 from medsys.model.schema import State, model_from, model_state
 from medsys.registry import Spec
@@ -102,7 +102,9 @@ def _holds_outsider(kind: str, spec: Spec) -> bool:
     if registry.current().entries[kind][registry.name_of(spec)].origin != registry.BUILT_IN:
         return True
     nested = spec.items() if isinstance(spec, Mapping) else ()
-    return any(_holds_outsider(key, own) for key, own in nested if key in registry.KINDS and own)
+    return any(
+        _holds_outsider(key, inner) for key, inner in nested if key in registry.KINDS and inner
+    )
 
 
 def _rehearse(kind: str, spec: Spec) -> tuple[Any, Callable[[Any], np.ndarray]]:
@@ -111,7 +113,7 @@ def _rehearse(kind: str, spec: Spec) -> tuple[Any, Callable[[Any], np.ndarray]]:
     truth = np.eye(2, dtype=np.int8)[np.arange(_ITEMS) % 2]
     if kind in ("classifier", "fusion"):
         X = noise if kind == "classifier" else noise.astype(float).reshape(_ITEMS, 2, -1)
-        return fit_events(kind, spec, X, truth), partial(score_events, X=X)
+        return fit_events(kind, spec, TrainingSet(X, truth)), partial(score_events, X=X)
     part = registry.create(kind, spec)
     descriptors, labels, occurrences = example_recording()
     if kind == "frame-detector":

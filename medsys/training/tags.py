@@ -10,11 +10,11 @@ from scipy.ndimage import uniform_filter1d
 
 from medsys.config import Config
 from medsys.contracts.tracks import ACTIVITY, runs
-from medsys.data.folds import make_folds
-from medsys.data.grouping import N_FOLDS
+from medsys.data.folds import N_FOLDS, make_folds
 from medsys.execution.run import Run
 from medsys.extraction.steps import round_step_s
-from medsys.scoring.metrics import Summary, placements, summarise
+from medsys.scoring.measures import Quality
+from medsys.scoring.metrics import placements, summarise
 from medsys.training.corpus import LONG, LONGEST_TRIMMED_S, Corpus
 from medsys.training.frames import fit_frame_detectors, learns_from_tags
 from medsys.training.items import bundles_of_equal_length
@@ -32,7 +32,7 @@ class TagFit:
     corpus: Corpus
     """The tags have given way to the intervals that were found."""
     tags: np.ndarray
-    quality: Summary | None
+    quality: Quality | None
     """Of telling the tagged files from as much untagged time, out of fold."""
     why_useless: str
 

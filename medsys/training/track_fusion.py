@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from medsys.contracts.truth import UNKNOWN
+from medsys.contracts.truth import UNKNOWN, learnable
 from medsys.execution.run import Run
+from medsys.fitting.events import TrainingSet
 from medsys.fusing.fuser import Fuser
-from medsys.model.detectors import learnable
 from medsys.model.locator import TrackFusion
 from medsys.registry import Spec
 
@@ -33,15 +33,8 @@ def fit_track_fusion(
         if not learnable(truth).any():
             return None
         rows = _sample(truth, np.random.default_rng(run.seed))
-        fuser = Fuser.fit(
-            spec,
-            scores[rows, :, channel][..., used],
-            truth[rows],
-            events=events,
-            detectors=[names[column] for column in used],
-            groups=groups[rows],
-            seed=run.seed,
-        )
+        data = TrainingSet(scores[rows, :, channel][..., used], truth[rows], groups[rows])
+        fuser = Fuser.fit(spec, data, events, [names[column] for column in used], run.seed)
         return fuser, _prior_log_odds(truth) - _prior_log_odds(truth[rows])
 
     fitted = run.compute("Fusing", [partial(fit, channel) for channel in range(3)])

@@ -3,14 +3,14 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Unpack
 
 import numpy as np
 
-from medsys.config import Config, ConfigSource, load_config
+from medsys.config import Config, ConfigSource, Settings, load_config
 from medsys.data.dataset import load_dataset
 from medsys.data.folds import make_folds
+from medsys.data.tables import TableSource
 from medsys.errors import MedsysError
 from medsys.execution.run import Run, RunOptions
 from medsys.extraction.views import decodes
@@ -38,10 +38,10 @@ _MOST_TAGGED_HOURS = 20  # beside a classifier of all the files, so much teaches
 
 
 def train(
-    data: str | Path,
+    data: TableSource,
     config: ConfigSource = "default",
     *,
-    settings: Sequence[str] = (),
+    settings: Settings = (),
     group_by: str | None = None,
     complete: bool = False,
     **options: Unpack[RunOptions],
@@ -49,9 +49,10 @@ def train(
     """Learn to detect the events of labelled clips, photos or recordings.
 
     Args:
-        data: A folder with a subfolder per event, or a manifest. Its `test` split is left out.
+        data: A folder with a subfolder per event, or a manifest as a file or a DataFrame. A
+            DataFrame may hold `Audio`, `Video` or pictures for paths. A `test` split is left out.
         config: A preset's name, a TOML file, or the table that such a file would hold.
-        settings: Changes to the config, each "KEY=VALUE".
+        settings: Changes to the config, such as `{"fusion": "mean"}`.
         group_by: A regular expression; files whose paths give the same match stay in one fold.
         complete: Files with intervals show no event outside them.
         **options: `jobs`, `seed`, `cache`, `device` and `scheduler`.
@@ -59,13 +60,19 @@ def train(
     Raises:
         MedsysError: The data cannot be read, has too few examples, or has times or tags from
             which nothing better than a constant can be learned.
+
+    Example:
+        >>> medsys.train("clips", settings={"fusion": "mean"})
+        <Model: dog-bark, door-slam>
     """
     chosen = load_config(config, settings)
     check_savable(chosen)
     dataset = load_dataset(data, group_by)
     if (tested := dataset.column("split") == "test").any():
         if tested.all():
-            raise MedsysError(f"{data}: every item is in the test split, so none can be trained on")
+            raise MedsysError(
+                f"{dataset.origin}: every item is in the test split, so none can be trained on"
+            )
         log.info("The %d items of the test split are left out.", tested.sum())
     with Run(**options) as run:
         held_back = dataset.select(tested).items
@@ -80,7 +87,7 @@ def train(
             fit = fit_along_time(run, chosen, corpus, complete)
             if fit.why_useless:
                 raise MedsysError(
-                    f"{data}: no model was made, as it would not beat a constant: "
+                    f"{dataset.origin}: no model was made, as it would not beat a constant: "
                     f"{fit.why_useless}. Check that the labels fit these files, or add examples"
                 )
             result, model = fit.result, fit.result.model

@@ -66,9 +66,28 @@ _PARTS = {
     ),
 }
 
+# The core names no part. Where a config names none either, these serve.
+_ROLES = {
+    "encoder": {"name": "pool"},  # it must learn nothing
+    "kernel": {"name": "rbf"},
+    "combiner": {"name": "dominant-sets"},
+    "classifier": {"name": "kernel-ridge"},
+    "fusion": {"name": "calibration"},
+    "segmenters": [{"name": "semi-markov"}, {"name": "hysteresis"}],
+    "combined kernel": {"name": "combined"},
+    "combined classifier": {"name": "svm"},
+    # With no held-out score to learn weights from, raw margins are averaged: a detector that sees
+    # little gives margins that vary little.
+    "unweighted fusion": {"name": "mean", "normaliser": None},
+    # The presets have this view, so that their clips' vectors are in the cache.
+    "band feature": {"name": "log-mel"},
+    "band encoder": {"name": "pool", "unit": True},
+}
+
 
 @hookimpl
 def medsys_register(registry: Registry) -> None:
+    registry.roles |= _ROLES
     for kind, (package, names) in _PARTS.items():
         for name in names:
             cls = "".join(word.capitalize() for word in f"{name}-{kind}".split("-"))

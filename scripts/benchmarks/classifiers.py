@@ -1,17 +1,10 @@
-"""Kernels, the choice of C and out-of-fold SVM scores, beside scikit-learn's grid search.
+"""Kernels, the choice of C and out-of-fold SVM scores, beside scikit-learn's grid search."""
 
-Run alone, it trains at the scale of the MED11 archive and prints time, memory and AUC.
-"""
-
-import argparse
-import time
-import tracemalloc
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 from sklearn.metrics.pairwise import additive_chi2_kernel, rbf_kernel
 from sklearn.model_selection import GridSearchCV, PredefinedSplit, cross_val_predict
 from sklearn.multiclass import OneVsRestClassifier
@@ -92,31 +85,3 @@ def _plain_gram(kernel: str, vectors: np.ndarray) -> np.ndarray:
         return np.exp(-distances / distances.mean())
     roots = np.sqrt(shares)
     return 1 - 2 / np.pi * np.arccos(np.minimum(roots @ roots.T, 1))
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--items", type=int, default=34_000)
-    parser.add_argument("--words", type=int, default=4096)
-    parser.add_argument("--classifier", default="svm")
-    parser.add_argument("--kernel", default="ngd")
-    parser.add_argument("--exact", action="store_true", help="needs 16 bytes per pair of items")
-    options = parser.parse_args()
-    vectors, truth = histograms(options.items + 10_000, 10, options.words)
-    train, test = slice(options.items), slice(options.items, None)
-    settings = {"exact_items": options.items} if options.exact else {}
-    classifier = create("classifier", options.classifier, kernel=options.kernel, **settings)
-    tracemalloc.start()
-    started_s, started_cpu_s = time.perf_counter(), time.process_time()
-    scores = classifier.fit_held_out(vectors[train], truth[train], make_folds(truth[train]))
-    print(
-        f"{time.perf_counter() - started_s:.0f} s ({time.process_time() - started_cpu_s:.0f} s of "
-        f"CPU), {tracemalloc.get_traced_memory()[1] / 1e9:.2f} GB beyond the input, "
-        f"penalty {classifier.penalty_:.3g}, "
-        f"out-of-fold AUC {roc_auc_score(truth[train], scores):.4f}, "
-        f"test AUC {roc_auc_score(truth[test], classifier.decision_function(vectors[test])):.4f}"
-    )
-
-
-if __name__ == "__main__":
-    main()

@@ -13,7 +13,7 @@ import av
 import numpy as np
 import psutil
 import soundfile
-from measuring import run_medsys, run_python
+from benchmarks.measuring import run_medsys, run_python
 
 import medsys
 from medsys.data.tables import read_table, write_table

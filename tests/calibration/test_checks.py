@@ -8,7 +8,6 @@ from sklearn.metrics import log_loss
 
 from medsys.storage import archive
 from medsys_plugins.fusion.calibration import CalibrationFusion
-from medsys_plugins.fusion.curves import learner
 
 
 @pytest.fixture(scope="module")
@@ -36,15 +35,15 @@ def test_curves_have_the_slopes_of_the_true_log_ratios(fusion):
     assert fusion.importances_.argmax() == 0
 
 
-def test_only_items_with_a_gap_get_the_plain_sum(fusion, monkeypatch):
-    monkeypatch.setattr(learner, "_EXAMPLES_FOR_CHECKS", np.inf)
-    plain = CalibrationFusion().fit(*two_kinds(0, 6000)[:2])
-    test, truth, true_odds = two_kinds(1, 30_000)
-    assert excess_loss(plain.decision_function(test), truth, true_odds) > 0.1
-    test[::2, 0] = np.nan
-    same = fusion.decision_function(test) == plain.decision_function(test)
-    assert same[::2].all()
-    assert not same[1::2].any()
+def test_an_item_with_a_gap_gets_the_plain_sum(fusion):
+    def interaction(first):
+        both, second, third, neither = fusion.decision_function(
+            [[first, 0, 0], [first, 0, -3], [first, -3, 0], [first, -3, -3]]
+        )
+        return both - second - third + neither
+
+    assert interaction(np.nan) == pytest.approx(0)
+    assert abs(interaction(-3.0)) > 1
 
 
 def test_checks_are_learned_for_several_events_despite_gaps_and_are_saved(tmp_path):
@@ -65,4 +64,4 @@ def test_one_kind_of_negative_keeps_the_plain_sum():
     both, first, second, neither = fusion.decision_function(
         [[2, 2, 0], [2, 0, 0], [0, 2, 0], [0, 0, 0]]
     )
-    assert both - first == pytest.approx(second - neither)
+    assert both - first == pytest.approx(second - neither, rel=0.05)

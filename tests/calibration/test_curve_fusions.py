@@ -147,3 +147,19 @@ def test_paper_tunes_its_cost_and_spans_one_unit(loss):
     assert (fused.min(), fused.max()) == pytest.approx((-0.5, 0.5))
     assert roc_auc_score(truth, fusion.decision_function(test)) > 0.93
     assert fusion.importances_.argmax() == 0
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_the_order_of_rows_and_of_events_changes_nothing(new, grouped):
+    (X, y), (test, _) = events(0, 120), events(1, 50)
+    rng = np.random.default_rng(0)
+    rows, order, names = rng.permutation(120), [2, 0, 3, 1], rng.permutation(40)
+    groups = np.arange(120) // 3
+    first = new().fit(X, y, groups if grouped else None)
+    second = new().fit(
+        X[rows][:, order], y[rows][:, order], names[groups][rows] if grouped else None
+    )
+    expected = first.decision_function(test)[:, order]
+    np.testing.assert_allclose(second.decision_function(test[:, order]), expected, atol=1e-6)
+    expected = first.held_out_scores_[rows][:, order]
+    np.testing.assert_allclose(second.held_out_scores_, expected, atol=1e-6)

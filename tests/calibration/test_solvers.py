@@ -5,7 +5,9 @@ import pytest
 from scipy.optimize import minimize, nnls
 from scipy.special import logsumexp
 
-from medsys_plugins.fusion.curves import pairwise, quadratic
+from medsys.fitting import quadratic
+from medsys.fitting.newton import fit_logistic
+from medsys_plugins.fusion.curves import pairwise
 from medsys_plugins.fusion.curves.checks import CheckedLikelihood
 from medsys_plugins.fusion.curves.likelihood import Likelihood, log_odds
 
@@ -124,3 +126,25 @@ def test_log_odds_stay_exact_where_probabilities_round_to_one():
     logits = np.array([[800.0, 2.0, -900.0]])
     np.testing.assert_allclose(log_odds(logits, "exactly-one"), [[798, -798, -1700]])
     assert log_odds(logits, "at-most-one")[0, 0] == pytest.approx(800 - np.logaddexp(0, 2))
+
+
+def test_logistic_regression_matches_a_general_optimiser():
+    rng = np.random.default_rng(0)
+    design, offsets = rng.normal(size=(60, 4)), rng.normal(size=60)
+    positives, negatives = rng.random((2, 60)) * [[1], [2]] + np.maximum(-design[:, 0], 0) * [
+        [1],
+        [0],
+    ]
+    precisions, mean = np.array([0.1, 1, 2, 0.01]), np.array([1.0, 0, 0, 0])
+
+    def objective(w):
+        logits = design @ w + offsets
+        fit = positives @ np.logaddexp(0, -logits) + negatives @ np.logaddexp(0, logits)
+        return fit + precisions @ (w - mean) ** 2 / 2
+
+    lowest = np.array([0, 0, -np.inf, -np.inf])
+    found = fit_logistic(
+        design, positives, negatives, precisions, mean=mean, lowest=lowest, offsets=offsets
+    )
+    np.testing.assert_allclose(found, optimum(objective, 4, 2).x, atol=1e-4)
+    assert found[0] == 0

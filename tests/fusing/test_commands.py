@@ -108,21 +108,23 @@ def test_the_order_of_wide_columns_changes_no_result(saved):
         saved("\n".join(",".join(row[::step]) for row in rows), f"{step}.csv") for step in (1, -1)
     ]
     plain, turned = (apply_fusion(train_fusion(path, "logistic"), path) for path in paths)
-    assert plain.events == turned.events == [*"xyz"] * 60
-    assert turned.probabilities == pytest.approx(plain.probabilities, abs=1e-6)
+    assert [row.event for row in plain] == [row.event for row in turned] == [*"xyz"] * 60
+    assert [r.probability for r in turned] == pytest.approx(
+        [r.probability for r in plain], abs=1e-6
+    )
 
 
 def test_apply_writes_the_plugins_scores_in_the_inputs_order(example, saved, tmp_path):
     path, scores, truth = example
-    run("train", path, "-o", tmp_path / "fusion", "--method", "logistic")
+    run("train", path, "-o", tmp_path / "fusion", "--method", "product")
     header, *rows = (line.split(",") for line in path.read_text().splitlines())
     swapped = "".join(f"{r[4]},{r[1]},{r[3].upper()},{r[0]}\n" for r in [header, *rows[::-1]])
     output = run("apply", tmp_path / "fusion", saved(swapped), "--threshold", "[b]y=0")
     got = list(csv.DictReader(output.splitlines()))[::-1]
     assert [[row["id"], row["event"]] for row in got] == [row[:2] for row in rows]
-    plugin = medsys.create("fusion", "logistic").fit(scores[:, 1], truth[:, 1])
+    plugin = medsys.create("fusion", "product").fit(scores[:, 1], truth[:, 1])
     expected = plugin.decision_function(scores[:, 1])
-    assert [float(row["score"]) for row in got[1::2]] == pytest.approx(expected, rel=1e-12)
+    assert [float(row["score"]) for row in got[1::2]] == pytest.approx(expected, rel=1e-9)
     assert {row["detected"] for row in got[1::2]} == {"1"}
     measured = score_detections(saved(output, "fused.csv"), path)
     assert measured["events"]["[b]y"]["auc"] == pytest.approx(auc(expected, truth[:, 1]))
@@ -131,10 +133,10 @@ def test_apply_writes_the_plugins_scores_in_the_inputs_order(example, saved, tmp
 def test_apply_remembers_column_options_and_takes_the_wide_form(saved):
     text = "Clip,Target,note,a\nu,1,fine,2\nv,0,,1\nw,0,,0\n"
     fuser = train_fusion(saved(text), "mean", label="target", id="clip", ignore=["note"])
-    assert apply_fusion(fuser, saved(text)).ids == ["u", "v", "w"]
+    assert [row.id for row in apply_fusion(fuser, saved(text))] == ["u", "v", "w"]
     fuser = train_fusion(saved(LONG), "mean")
     long, wide = apply_fusion(fuser, saved(LONG)), apply_fusion(fuser, saved(WIDE))
-    assert (long.ids, long.events, *long.scores) == (wide.ids, wide.events, *wide.scores)
+    assert long.rows == wide.rows
 
 
 def test_compare_prints_json_or_plain_text(example):
@@ -153,7 +155,7 @@ def test_the_test_split_is_reported_on_and_never_fitted_on(saved):
     rows = [f"{i % 2},{i % 2 + i / 100},train" for i in range(20)]
     path = saved("\n".join(["label,a,split", *rows, "1,0,Test", "1,0,test", "0,1,test"]))
     assert compare_on_table(path, "mean")["fusions"]["mean"]["mean_auc"] == 0
-    assert train_fusion(path, "mean").priors.tolist() == [0.5]
+    assert train_fusion(path, "mean").calibration.priors.tolist() == [0.5]
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from sklearn.metrics import f1_score
 
 from medsys import registry
 from medsys.errors import UnsupportedInputError, UsageError
+from medsys.fitting.events import TrainingSet
 from medsys.fusing.comparison import Round, compare_fusions
 from medsys.fusing.fuser import Fuser, assess_fused
 from medsys.fusing.thresholds import fit_thresholds, override_thresholds
@@ -51,9 +52,9 @@ def own_fusions(monkeypatch):
     monkeypatch.setitem(registry.current().entries, "fusion", entries)
 
 
-def fit(scores, truth, spec="first", **options):
+def fit(scores, truth, spec="first", groups=None):
     events = [f"e{event}" for event in range(truth.shape[1])]
-    return Fuser.fit(spec, scores[..., None], truth, events=events, detectors=["d"], **options)
+    return Fuser.fit(spec, TrainingSet(scores[..., None], truth, groups), events, ["d"])
 
 
 def exclusive(rng, labels, events, separation=2.0):
@@ -71,7 +72,9 @@ def test_probabilities_approach_the_true_ones_on_any_scale(distort):
     fuser = fit(distort(scores), truth)
     true = expit(2 * fresh - 2 + np.log(0.25))
     assert np.abs(fuser.probability(distort(fresh)) - true).mean() < 0.015
-    assert (np.diff(fuser.log_odds(distort(np.linspace(-5, 7, 50)[:, None])), axis=0) >= 0).all()
+    assert (
+        np.diff(fuser.calibration.log_odds(distort(np.linspace(-5, 7, 50)[:, None])), axis=0) >= 0
+    ).all()
 
 
 def test_exclusive_events_with_three_examples_each_share_their_strength():
@@ -124,7 +127,7 @@ def test_an_item_with_no_score_gets_the_prior():
     fuser = fit(scores, truth)
     fused = fuser.score(np.full((1, 2, 1), np.nan))
     assert_allclose(fuser.probability(fused), [[0.25, 0.25]])
-    assert_allclose(expit(fuser.log_odds(fused)), [[0.25, 0.25]])
+    assert_allclose(expit(fuser.calibration.log_odds(fused)), [[0.25, 0.25]])
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -165,16 +168,15 @@ def test_threshold_options():
 def test_a_comparison_passes_features_and_goes_on_past_failures(caplog):
     rng = np.random.default_rng(6)
     truth = np.arange(100)[:, None] % 2
-    sides = {
-        f"{side}_{name}": value
-        for side in ("train", "test")
-        for name, value in {
-            "scores": truth[..., None] + rng.normal(size=(100, 1, 1)),
-            "truth": truth,
-            "features": [truth + 0.1 * rng.random((100, 1))],
-        }.items()
-    }
-    result = compare_fusions("all", [Round(**sides)], events=["e"], detectors=["d"])
+    sides = [
+        TrainingSet(
+            truth[..., None] + rng.normal(size=(100, 1, 1)),
+            truth,
+            features=[truth + 0.1 * rng.random((100, 1))],
+        )
+        for _ in ("train", "test")
+    ]
+    result = compare_fusions("all", [Round(*sides)], events=["e"], detectors=["d"])
     assert list(result) == ["first", "memory", "fromfeatures"]
     assert (result["fromfeatures"]["mean_auc"], result["memory"]["mean_auc"]) == (1, 0.5)
     assert result["first"]["gap"]["interval"][1] < 0

@@ -4,6 +4,7 @@ from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import roc_auc_score
 from sklearn.svm import SVC, LinearSVC
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from medsys.contracts.truth import UNKNOWN
 from medsys.data.folds import make_folds, splits
@@ -182,12 +183,17 @@ def test_the_penalty_follows_the_data(name):
 def test_bad_input_is_explained():
     vectors, truth = blobs()
     classifier = create("classifier", "svm").fit(vectors, truth)
-    with pytest.raises(MedsysError, match="vectors of 12 values"):
+    with pytest.raises(ValueError, match="expecting 12 features"):
         classifier.decision_function(vectors[:, :5])
-    with pytest.raises(MedsysError, match="labels must be"):
-        classifier.fit(vectors, truth.argmax(axis=1))
-    with pytest.raises(MedsysError, match="one row of labels per item"):
+    with pytest.raises(ValueError, match="1d array"):
+        classifier.fit(vectors, 2 * truth)
+    with pytest.raises(ValueError, match="inconsistent numbers"):
         classifier.fit(vectors, truth[:5])
     vectors[0, 0] = np.nan
     with pytest.raises(MedsysError, match="NaN"):
         classifier.fit(vectors, truth)
+
+
+@parametrize_with_checks([create("classifier", name) for name in NAMES])
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)

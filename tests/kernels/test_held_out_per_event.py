@@ -3,7 +3,7 @@ from numpy.testing import assert_allclose
 
 import medsys
 from medsys.contracts.truth import UNKNOWN
-from medsys.fitting import fit_held_out, score_events
+from medsys.fitting.events import TrainingSet, fit_held_out, score_events
 
 
 class Centroid(medsys.Classifier):
@@ -34,8 +34,8 @@ def test_a_classifier_of_one_event_holds_out_one_event_at_a_time(known):
     truth = generator.integers(2, size=(60, 3))
     X, folds = generator.normal(truth, 1), np.arange(60) % 4
     truth[::7, 1], truth[:, 2] = UNKNOWN, 0
-    slow, expected = fit_held_out("classifier", "slow", X, truth, folds)
-    quick, scores = fit_held_out("classifier", "quick", X, truth, folds)
+    slow, expected = fit_held_out("classifier", "slow", TrainingSet(X, truth), folds)
+    quick, scores = fit_held_out("classifier", "quick", TrainingSet(X, truth), folds)
     assert_allclose(scores[truth != UNKNOWN], expected[truth != UNKNOWN])
     assert_allclose(score_events(quick, X), score_events(slow, X))
     assert np.isfinite(scores[:, :2]).all() and np.isnan(scores[:, 2]).all()

@@ -17,7 +17,7 @@ from medsys.media.synthetic import write_clip
 
 def occurrences(rows, *paths):
     rows = [medsys.Segment(str(path), *own, 1.0, 0.7) for path, *own in rows]
-    return Occurrences(rows, [Recording(str(path), 10, 8000) for path in paths], [], {}, [])
+    return Occurrences(rows, [Recording(str(path), 10, 8000) for path in paths], [], {})
 
 
 def test_webvtt_keeps_labels_as_text(tmp_path):
@@ -47,9 +47,7 @@ def test_what_is_written_imports_again(tmp_path, name, output):
 @pytest.mark.parametrize(("rate_hz", "high"), [(8000, "4000.0"), (0, "1.0")])
 def test_raven_boxes_have_float_bounds_and_an_area(tmp_path, rate_hz, high):
     row = medsys.Segment("a.mp4", "bat", 1.0001, 1.0004, 1.0, 0.7)
-    Occurrences([row], [Recording("a.mp4", 10, rate_hz)], [], {}, []).write(
-        tmp_path / "a.txt", "raven"
-    )
+    Occurrences([row], [Recording("a.mp4", 10, rate_hz)], [], {}).write(tmp_path / "a.txt", "raven")
     cells = (tmp_path / "a.txt").read_text().splitlines()[1].split("\t")
     assert cells[3:7] == ["1.000100", "1.000400", "0.0", high]
 

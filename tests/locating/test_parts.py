@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 from scipy.special import expit, logsumexp
 
-from medsys.contracts.truth import SOMEWHERE, UNKNOWN
 from medsys.inference.segmenting import compete
 from medsys.model.calibration import SegmentCalibration, segment_evidence
-from medsys_plugins.frame_detectors import network, tcn
+from medsys_plugins.frame_detectors import network
 from medsys_plugins.segmenters.lattice import Lattice
 
 
@@ -18,17 +17,12 @@ def test_the_gradient_equals_finite_differences(seed):
     random = np.random.default_rng(seed)
     weights = [w.astype(float) for w in network.initial_weights(4, 5, 3, np.zeros(3), random)]
     inputs = random.normal(size=(2, 20, 4))
-    targets = random.choice([0, 1, UNKNOWN, SOMEWHERE], (2, 20, 3))
+    slopes = random.normal(size=(2, 20, 3))
 
     def loss(weights):
-        chances, tagged = expit(network.forward(weights, inputs)), targets == SOMEWHERE
-        shares = np.exp(tcn._SHARPNESS * chances) * tagged
-        pooled = (shares * chances).sum(axis=1) / shares.sum(axis=1)
-        steps = np.log(chances[targets == 1]).sum() + np.log1p(-chances[targets == 0]).sum()
-        return -(steps + (tagged.sum(axis=1) * np.log(pooled)).sum()) / targets.size
+        return np.vdot(network.forward(weights, inputs), slopes)
 
-    trace = []
-    slopes = tcn._loss_slopes(expit(network.forward(weights, inputs, trace)), targets)
+    network.forward(weights, inputs, trace := [])
     for layer, gradient in enumerate(network.backward(weights, trace, slopes)):
         nudge = 1e-6 * random.normal(size=gradient.shape)
         up, down = (

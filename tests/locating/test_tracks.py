@@ -8,9 +8,9 @@ from locating.footage import TINY, WINDOWS, regular, write_sound
 
 import medsys
 from medsys.execution.run import Run
-from medsys.extraction.sources import open_media
+from medsys.extraction.sources import Excerpt, open_media
 from medsys.extraction.steps import RollingScorer, Steps, resample, score_seam
-from medsys.extraction.vectors import extract, stretches_of
+from medsys.extraction.vectors import extract, shards_of
 from medsys.inference import segmenting
 from medsys.inference.tracking import Tracker
 from medsys.training.frames import read_frames
@@ -53,7 +53,7 @@ def test_a_long_recording_scores_as_if_held_whole(model, tmp_path):
     ensemble, config = model.detectors["frames"], medsys.config.load_config(TINY)
     with Run(jobs=2) as run:
         sources = open_media(run, path)
-        assert len(stretches_of(sources)) > 1
+        assert len(shards_of(sources)) > 1
         tracker = Tracker(model.detectors, 2, ensemble.step_s, None)
         blocks = [block.values for tracks in tracker.track(run, sources) for block in tracks]
         features, _ = read_frames(run, config, ["frames"], sources, ensemble.step_s)
@@ -79,7 +79,7 @@ def test_a_window_detectors_track_is_its_score_of_each_window(manifest, night):
         [source] = open_media(run, night[0])
         tracker = Tracker(model.detectors, 2, 1.0, windows)
         [block] = [block for tracks in tracker.track(run, [source]) for block in tracks]
-        items = [(source, medsys.Interval(at - 0.5, at + 1.5)) for at in range(1, 74)]
+        items = [Excerpt(source, medsys.Interval(at - 0.5, at + 1.5)) for at in range(1, 74)]
         direct = detector.score(extract(run, "", items, detector.views).vectors)
     np.testing.assert_allclose(block.values[1:74, :, 0, 0], direct, atol=1e-2)
 

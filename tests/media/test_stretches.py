@@ -112,10 +112,10 @@ def test_skipping_unused_frames_changes_no_frame(made, name, every_s):
         np.testing.assert_array_equal(chunk.times_s, expected.times_s)
 
 
-def stretches_of(path):
+def shards_of(path):
     with Run(jobs=1) as run:
         source = identify(run, [path])[path]
-    return [(*cut, source.run_up_s) for cut in source.stretches()]
+    return [(*cut, source.run_up_s) for cut in source.shards()]
 
 
 @pytest.mark.parametrize(
@@ -139,7 +139,7 @@ def test_a_long_file_is_read_about_once(tmp_path, name, keyframes_every, muxing,
     path = write(
         tmp_path / name, video="libx264", times_s=times_s, fps=2, options=options, muxing=muxing
     )
-    parts = [Reading(path, [EVERY_FRAME], *cut) for cut in stretches_of(path)]
+    parts = [Reading(path, [EVERY_FRAME], *cut) for cut in shards_of(path)]
     assert (len(parts) > 1) == split
     assert [number_of(frame) for part in parts for frame in part.frames] == list(range(600))
     assert sum(part.packets for part in parts) < 1.5 * 600
@@ -148,14 +148,14 @@ def test_a_long_file_is_read_about_once(tmp_path, name, keyframes_every, muxing,
 def test_recordings_that_were_joined_with_their_clocks_are_read_in_one_go(tmp_path):
     path = write(tmp_path / "a.ts", video="libx264", times_s=steady(100, 2), fps=2, options=X264)
     path.write_bytes(path.read_bytes() * 2)
-    [cut] = stretches_of(path)
+    [cut] = shards_of(path)
     assert len(Reading(path, [EVERY_FRAME], *cut).frames) == 400
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_stretches_tile_a_file_on_the_grid_and_stay_short(seed):
     duration_s = 10 ** np.random.default_rng(seed).uniform(0, 6)
-    starts_s, ends_s = np.transpose(Source(Path(), Path(), "", duration_s, run_up_s=1).stretches())
+    starts_s, ends_s = np.transpose(Source(Path(), Path(), "", duration_s, run_up_s=1).shards())
     assert (starts_s[0], ends_s[-1]) == (0, np.inf)
     np.testing.assert_array_equal(starts_s[1:], ends_s[:-1])
     assert not (starts_s % CHUNK_S).any()
@@ -201,6 +201,6 @@ def test_a_long_file_cut_short_is_reported_once(tmp_path, name):
     path = write(tmp_path / name, times_s=steady(100), muxing=muxing, **content)
     path.write_bytes(path.read_bytes()[: int(path.stat().st_size * 0.47)])
     whole = Reading(path)
-    parts = [Reading(path, [EVERY_FRAME, SOUND], *cut) for cut in stretches_of(path)]
+    parts = [Reading(path, [EVERY_FRAME, SOUND], *cut) for cut in shards_of(path)]
     assert [problem for part in parts for problem in part.problems] == whole.problems != []
     assert max(part.duration_s for part in parts) == pytest.approx(whole.duration_s)

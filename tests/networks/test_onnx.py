@@ -4,7 +4,7 @@ import pytest
 from sound.chunks import describe_in_chunks, noise
 
 import medsys
-from medsys.contracts.features import Frames, Survey
+from medsys.contracts.features import DatasetStatistics, Frames
 from medsys.errors import MedsysError
 from medsys_plugins.networks.graph import Graph
 
@@ -110,7 +110,9 @@ def test_the_fingerprint_follows_the_file_and_its_external_weights(model, tmp_pa
 def test_training_makes_the_path_absolute(model, tmp_path, monkeypatch):
     file = model([1])
     monkeypatch.chdir(tmp_path)
-    assert medsys.create("feature", "onnx", file="model.onnx").adapt(Survey()).file == file
+    assert (
+        medsys.create("feature", "onnx", file="model.onnx").adapt(DatasetStatistics()).file == file
+    )
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ def test_one_text_stands_for_a_list_of_one():
     fuser = medsys.train_fusion("scores.csv", "mean", ignore="second")
     assert fuser.detectors == ["first"]
     fuser.table_columns = {}
-    assert len(medsys.apply_fusion(fuser, "scores.csv", ignore="second").ids) == 40
+    assert len(medsys.apply_fusion(fuser, "scores.csv", ignore="second")) == 40
     compared = medsys.compare_on_table("scores.csv", ["mean,sum"], ignore="second", jobs=1)
     assert (set(compared["detectors"]), set(compared["fusions"])) == ({"first"}, {"mean", "sum"})
     Path("dawn.txt").write_text("Selection\tBegin Time (s)\tEnd Time (s)\tA\tB\n1\t1\t2\tx\ty\n")

@@ -9,7 +9,6 @@ import pytest
 from locating.footage import TINY, write_manifest, write_sound
 
 import medsys
-from medsys.cli import demo
 from medsys.cli.app import app
 from medsys.data.tables import write_table
 from medsys.errors import KeptResultError, MedsysError, UsageError
@@ -89,10 +88,10 @@ def test_python_replaces_no_other_kind_of_file(name):
     located = model.locate("rec/dawn.wav", jobs=1)
     writers = {
         "table": model.detect("rec", jobs=1).write_csv,
-        "summary": located.write_summary,
+        "summary": located.summary().write,
         "raven": lambda path: located.write(path, "raven"),
         "webvtt": lambda path: located.write(path, "webvtt"),
-        "features": Features(["a"], {"v": np.ones((1, 1))}, []).save,
+        "features": Features(["a"], {"v": np.ones((1, 1))}, []).write,
         "m.medsys": model.save,
         "f.fusion": medsys.train_fusion("scores.csv", "mean").save,
     }
@@ -135,7 +134,7 @@ def test_a_named_file_gives_way_to_its_own_kind():
         write_table(name, ["new"], [])
         assert Path(name).read_text() == "new\n"
     for value in (1, 2):
-        Features(["a"], {"v": np.array([[value]])}, []).save("x.features")
+        Features(["a"], {"v": np.array([[value]])}, []).write("x.features")
     with np.load("x.features") as saved:
         assert saved["v"] == 2
 
@@ -196,12 +195,8 @@ def test_nist_files_replace_only_earlier_ones():
 
 
 def test_the_demo_spares_a_model_saved_in_its_folder():
-    files = [Path("demo/demo.medsys")]
-    for _ in range(2):
-        demo._claim(Path("demo"), files)
-        with demo._writing(files[0]) as draft:
-            draft.write_text("the demo's")
-    shutil.copy("m.medsys", files[0])
+    Path("demo").mkdir()
+    shutil.copy("m.medsys", "demo/demo.medsys")
     refused("demo -o demo", "demo.medsys was made or edited elsewhere")
 
 
@@ -269,7 +264,7 @@ def test_a_tilde_is_the_home_folder(here, tmp_path, monkeypatch):
     model.detect("~/rec", jobs=1, cache="~/cache").write_csv("~/x.csv")
     model.locate(["~/rec"], jobs=1, clips="~/clips", tracks="~/tracks").write("~/out", "audacity")
     assert model.tracks("~/rec", jobs=1)["~/rec/dusk.wav"].events == model.events
-    medsys.features("~/rec/dawn.wav", config="~/my.toml", jobs=1).save("~/x.npz")
+    medsys.features("~/rec/dawn.wav", config="~/my.toml", jobs=1).write("~/x.npz")
     imported = medsys.import_annotations("~/out/dawn.txt", "~/rec", "~/again.csv")
     assert "\nrec/dawn.wav,low" in (here / "again.csv").read_text() and len(imported.rows) == 1
     medsys.score_detections("~/found.csv", "~/truth.csv", write_nist_to="~/nist")

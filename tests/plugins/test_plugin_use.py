@@ -148,7 +148,7 @@ def test_an_edited_file_is_never_served_from_the_cache(known, clips, tmp_path):
     for value in (1, 2, 1):
         (tmp_path / "level.py").write_text(LEVEL.replace("VALUE", str(value)))
         medsys.use_plugin(tmp_path / "level.py")
-        medsys.features(clips / "test", config=config(feature="level"), jobs=1).save(
+        medsys.features(clips / "test", config=config(feature="level"), jobs=1).write(
             tmp_path / "out.npz"
         )
         assert np.load(tmp_path / "out.npz")["sound"][:, 0].tolist() == [value] * 4

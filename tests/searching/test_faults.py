@@ -18,7 +18,7 @@ from medsys.errors import MedsysError
 from medsys.execution.run import Run
 from medsys.retrieval.finder import Finder, Query
 from medsys.retrieval.querying import describe
-from medsys.retrieval.sketches import refresh
+from medsys.retrieval.simhash import refresh
 from medsys.retrieval.store import Store
 from medsys.review.desk import Desk
 
@@ -56,7 +56,7 @@ def test_format_1_gives_its_scores_and_marks(copy, tmp_path, bands):
     with Store(copy) as store, Run(jobs=1) as run:
         [described] = describe(run, store.layout, [(example, WHOLE)])
         hits = Finder(store).rank(Query(described.vector[None], np.array([True])), 3)
-        found = [(store.copies(one.digest)[0].path.name, *one[1:]) for one, _ in hits]
+        found = [(store.copies(one.digest)[0].path.name, *one.interval) for one, _ in hits]
         assert found == [e[:3] for e in EXPECTED]
         assert [score for _, score in hits] == pytest.approx([e[3] for e in EXPECTED], abs=2e-3)
         assert Desk(store).marks.counts() == {"tone": (1, 1)}

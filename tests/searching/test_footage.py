@@ -159,7 +159,7 @@ def test_python_arguments_have_their_obvious_meaning(tmp_path, monkeypatch):
     for top in (-1, 0, 2.5, None):
         with pytest.raises(UsageError, match="top must be"):
             search(top)
-    with pytest.raises(UsageError, match="FILE@START-END, not 1"):
+    with pytest.raises(UsageError, match="not int"):
         medsys.search("index", ("example.wav", 1, 2))
     with pytest.raises(UsageError, match="port must be"):
         medsys.serve("index", port=-1)

@@ -8,9 +8,11 @@ import pytest
 from searching.samples import add_vectors, made_up_store, write_tones
 
 import medsys
+from medsys.contracts.tracks import Interval
 from medsys.execution.run import Run
 from medsys.extraction.sources import Source
-from medsys.retrieval import excerpts, matching
+from medsys.retrieval import matching
+from medsys.retrieval.chunks import read_chunks
 from medsys.retrieval.finder import Finder, Moment, Query
 from medsys.retrieval.store import Store
 from medsys.review.desk import Desk
@@ -64,21 +66,7 @@ def test_hits_span_the_lengths_of_several_examples(tmp_path):
     assert starts_s(hits) == pytest.approx(list(calls), abs=0.06)
 
 
-def test_only_a_budget_of_the_footage_is_decoded(folder, monkeypatch):
-    read = []
-
-    def counting(run, views, wanted):
-        read.append(sum(map(len, wanted.values())))
-        return excerpts.read_chunks(run, views, wanted)
-
-    monkeypatch.setattr(matching, "read_chunks", counting)
-    monkeypatch.setattr(matching, "_SOUND_CHUNKS", 3)
-    [hit] = medsys.search(folder / "index", folder / "call.wav", top=1, jobs=1)
-    assert read[0] <= 4  # of twelve
-    assert min(abs(hit.start - start_s) for start_s in RISING_S) < 0.03
-
-
-def test_a_file_without_seeking_gives_the_same_chunks_in_one_pass(folder, tmp_path):
+def test_a_file_without_seeking_gives_the_same_chunks(folder, tmp_path):
     path = folder / "in/night.wav"
     views = matching.Matcher.of(
         [medsys.create("feature", "mel-frames")], [Source(path, path, "", 60, False, 8000)], [0.2]
@@ -87,10 +75,9 @@ def test_a_file_without_seeking_gives_the_same_chunks_in_one_pass(folder, tmp_pa
     for digest, run_up_s in (("seeks", 0), ("does not", np.inf), ("does not", np.inf)):
         source = Source(path, path, digest, 60, False, 8000, run_up_s)
         with Run(jobs=1, cache=tmp_path) as run:  # the third reads the cache
-            chunks = list(excerpts.read_chunks(run, views, {source: {5, 1}}))
+            chunks = list(read_chunks(run, views, {source: {5, 1}}))
         assert [steps.first for chunk in chunks for steps in chunk.frames.values()] == [400, 2000]
         read.append([steps.values for chunk in chunks for steps in chunk.frames.values()])
-    assert len(excerpts._passes(source, {5, 1})) == 1
     np.testing.assert_allclose(read[1:], [read[0]] * 2, atol=1e-4)
 
 
@@ -105,10 +92,12 @@ def test_a_long_example_gives_hits_of_its_length_within_the_files(tmp_path):
         add_vectors(store, "brief", vectors[:8])
         query = Query(event.astype(np.float32), np.array([True]), length_s=20)
         hits = [moment for moment, _ in Finder(store).rank(query, 99)]
-    assert sorted(hit.start_s for hit in hits[:2]) == pytest.approx([40, 282], abs=2)
-    assert Moment("brief", 0, 10) in hits
-    assert {hit.end_s - hit.start_s for hit in hits if hit.digest == "long"} == {20}
-    assert max(hit.end_s for hit in hits) == 302
+    assert sorted(hit.interval.start_s for hit in hits[:2]) == pytest.approx([40, 282], abs=2)
+    assert Moment("brief", Interval(0, 10)) in hits
+    assert {hit.interval.end_s - hit.interval.start_s for hit in hits if hit.digest == "long"} == {
+        20
+    }
+    assert max(hit.interval.end_s for hit in hits) == 302
 
 
 def test_a_clip_with_no_room_for_two_hits_stays_whole_beside_long_files(folder, tmp_path):

@@ -5,12 +5,13 @@ import pytest
 from searching.samples import add_vectors, made_up_store
 from sklearn.metrics import average_precision_score
 
-from medsys.retrieval import finder, sketches
+from medsys.contracts.tracks import Interval
+from medsys.retrieval import finder, simhash
 from medsys.retrieval.finder import Finder, Moment, Query
-from medsys.retrieval.layout import _fold
+from medsys.retrieval.layout import hash_features
 from medsys.retrieval.relevance import relevance
-from medsys.retrieval.sketches import Sketches, refresh
-from medsys.retrieval.space import Space, unit
+from medsys.retrieval.simhash import SimHashes, refresh
+from medsys.retrieval.whitening import Whitening, unit
 
 ONE = np.array([True])
 
@@ -36,7 +37,7 @@ def test_packing_keeps_any_scale_and_missing_views(store):
 def test_folding_keeps_distances():
     wide = np.random.default_rng(0).random((20, 3001), np.float32)
     wide[:10] += 1
-    before, after = (np.linalg.norm(x[1:] - x[0], axis=1) for x in (wide, _fold(wide, 400)))
+    before, after = (np.linalg.norm(x[1:] - x[0], axis=1) for x in (wide, hash_features(wide, 400)))
     np.testing.assert_allclose(after, before, rtol=0.15)
 
 
@@ -45,7 +46,7 @@ def test_a_common_mean_and_a_loud_column_do_not_decide():
     vectors[:100, :, 1:9] += 3
     vectors[:, :, 0] *= 100
     vectors += 500
-    embedded = Space.fit([vectors[:50], vectors[50:]], 2, 32).embed(vectors).reshape(200, -1)
+    embedded = Whitening.fit([vectors[:50], vectors[50:]], 2, 32).embed(vectors).reshape(200, -1)
     assert average_precision_score(np.arange(200) < 100, embedded @ embedded[:3].sum(0)) > 0.95
 
 
@@ -64,19 +65,26 @@ def test_each_occurrence_is_one_hit_that_covers_it(store):
     vectors[200] += event[0]
     add_vectors(store, "long", vectors)
     hits = [moment for moment, _ in Finder(store).rank(Query(event, ONE), 1000)]
-    assert set(hits[:2]) == {Moment("long", 40, 48), Moment("long", 200, 203)}
-    assert not any(a.start_s < b.end_s and b.start_s < a.end_s for a, b in combinations(hits, 2))
-    rest = Finder(store).rank(Query(event, ONE), 1, without=[Moment("long", 39, 49)])
-    assert rest[0][0] == Moment("long", 200, 203)
+    assert set(hits[:2]) == {Moment("long", Interval(40, 48)), Moment("long", Interval(200, 203))}
+    assert not any(
+        a.interval.start_s < b.interval.end_s and b.interval.start_s < a.interval.end_s
+        for a, b in combinations(hits, 2)
+    )
+    rest = Finder(store).rank(Query(event, ONE), 1, without=[Moment("long", Interval(39, 49))])
+    assert rest[0][0] == Moment("long", Interval(200, 203))
 
 
 def test_sketches_find_a_rare_event_and_top_goes_past_the_shortlist(store, monkeypatch):
     monkeypatch.setattr(finder, "_WINDOWS_AT_ONCE", 50)
-    monkeypatch.setattr(sketches, "_SCANNED_AT_ONCE", 700)
+    monkeypatch.setattr(simhash, "_SCANNED_AT_ONCE", 700)
     vectors, event = noise(3000), 1.5 * noise(1, seed=1)
     vectors[[5, 1500, 2990]] += event
     add_vectors(store, "long", vectors)
-    assert {m.start_s for m, _ in Finder(store).rank(Query(event, ONE), 3)} == {5, 1500, 2990}
+    assert {m.interval.start_s for m, _ in Finder(store).rank(Query(event, ONE), 3)} == {
+        5,
+        1500,
+        2990,
+    }
     scores = [score for _, score in Finder(store).rank(Query(event, ONE), 400)]
     assert len(scores) == 400
     assert scores == sorted(scores, reverse=True)
@@ -117,7 +125,7 @@ def test_a_lone_window_and_equal_windows_can_be_found(store):
 
 
 def test_saved_sketches_equal_fresh_ones_and_an_open_finder_sees_new_files(store, monkeypatch):
-    monkeypatch.setattr(sketches, "_WINDOWS_PER_COMMIT", 30)
+    monkeypatch.setattr(simhash, "_WINDOWS_PER_COMMIT", 30)
     for number in range(5):
         add_vectors(store, str(number), noise(20, number))
     opened = Finder(store)
@@ -127,14 +135,14 @@ def test_saved_sketches_equal_fresh_ones_and_an_open_finder_sees_new_files(store
     refresh(store)
     assert store.database.rows("SELECT count(*) FROM sketches") == [(6,)]
     assert fresh == Finder(store).rank(Query(example, ONE), 5)
-    assert fresh[0][0] == Moment("new", 7, 10)
+    assert fresh[0][0] == Moment("new", Interval(7, 10))
 
 
 def test_a_large_index_is_fitted_again_only_after_much_growth(store, monkeypatch):
-    monkeypatch.setattr(sketches, "_SAMPLE", 50)
+    monkeypatch.setattr(simhash, "_SAMPLE", 50)
     centres = []
     for number, rows in enumerate((100, 10, 100)):
         add_vectors(store, str(number), noise(rows, number) + number)
         refresh(store)
-        centres.append(Sketches(store).space.centres.mean())
+        centres.append(SimHashes(store).whitening.centres.mean())
     assert centres[0] == centres[1] < centres[2] - 0.5

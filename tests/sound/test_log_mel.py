@@ -3,7 +3,7 @@ import pytest
 from sound.chunks import describe_in_chunks, noise
 
 import medsys
-from medsys.contracts.features import Survey
+from medsys.contracts.features import DatasetStatistics
 
 
 def pooled(feature, samples):
@@ -53,12 +53,15 @@ def test_gain_and_silent_padding_leave_the_pooled_direction():
     ],
 )
 def test_the_rate_follows_the_training_files_but_not_strays(rates_hz, expected_hz):
-    assert medsys.create("feature", "log-mel").adapt(Survey(rates_hz)).need.rate_hz == expected_hz
+    assert (
+        medsys.create("feature", "log-mel").adapt(DatasetStatistics(rates_hz)).need.rate_hz
+        == expected_hz
+    )
 
 
 def test_a_given_rate_is_kept():
     feature = medsys.create("feature", "log-mel", rate_hz=16000)
-    assert feature.adapt(Survey((96000,))).need.rate_hz == 16000
+    assert feature.adapt(DatasetStatistics((96000,))).need.rate_hz == 16000
 
 
 @pytest.mark.parametrize(
@@ -69,7 +72,7 @@ def test_a_given_rate_is_kept():
     ],
 )
 def test_calls_in_noise_lie_nearest_their_own_kind(rate_hz, call_s, first_hz, second_hz):
-    feature = medsys.create("feature", "log-mel").adapt(Survey((rate_hz,)))
+    feature = medsys.create("feature", "log-mel").adapt(DatasetStatistics((rate_hz,)))
     random = np.random.default_rng(0)
     t = np.arange(round(call_s * rate_hz)) / rate_hz
     vectors = []

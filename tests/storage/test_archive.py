@@ -11,6 +11,7 @@ from storage.fuzzing import damaged_archive, members, outcome, sealed, zipped
 
 import medsys
 from medsys.extraction.vectors import Vectors
+from medsys.fitting.events import TrainingSet
 from medsys.fusing.fuser import Fuser
 from medsys.storage import archive
 
@@ -105,7 +106,7 @@ def test_a_damaged_fusion_gives_a_clear_error(tmp_path):
     random, path, table = np.random.default_rng(0), tmp_path / "fusion", tmp_path / "scores.csv"
     truth = np.eye(2, dtype=int)[np.arange(40) % 2]
     scores = truth[..., None] + random.normal(size=(40, 2, 2))
-    Fuser.fit("calibration", scores, truth, events="ab", detectors="xy").save(path)
+    Fuser.fit("calibration", TrainingSet(scores, truth), events="ab", detectors="xy").save(path)
     table.write_text("id,event,x,y\n1,a,0.5,\n1,b,-2,3\n")
     whole, outcomes = path.read_bytes(), set()
     for _ in range(300):

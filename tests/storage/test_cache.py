@@ -11,9 +11,9 @@ from typer.testing import CliRunner
 
 import medsys
 from medsys.cli.app import app
-from medsys.contracts.tracks import WHOLE
 from medsys.execution.run import Run
 from medsys.extraction import sources
+from medsys.extraction.sources import Excerpt
 from medsys.extraction.vectors import extract
 from medsys.extraction.views import View
 from medsys.storage.cache import Cache, cache_key
@@ -163,7 +163,7 @@ def test_a_file_that_changes_in_mid_run_is_reported_and_not_cached(photo, tmp_pa
     with Run(cache=tmp_path, jobs=1) as run:
         (source,) = sources.open_media(run, photo)
         Image.fromarray(picture()[:40]).save(photo)
-        extract(run, "Reading", [(source, WHOLE)], [view("hsv")])
+        extract(run, "Reading", [Excerpt(source)], [view("hsv")])
     assert [problem.cause for problem in run.problems] == ["it changed while it was being read"]
     assert not run.cache.files()
 
@@ -173,7 +173,7 @@ def test_what_was_read_together_earlier_changes_no_duration(tmp_path):
         tmp_path / "a.mkv", video="mpeg4", times_s=steady(1), audio="flac", sound_s=[(0, 3)]
     )
     with Run(cache=tmp_path, jobs=1) as run:
-        items = [(sources.open_media(run, path)[0], WHOLE)]
+        items = [Excerpt(sources.open_media(run, path)[0])]
         both = extract(run, "Reading", items, [view("hsv"), view("log-mel")])
         alone = extract(run, "Reading", items, [view("hsv")])
     assert (both.durations_s[0], alone.durations_s[0]) == pytest.approx((3, 1))

@@ -66,8 +66,8 @@ class DescentSolver:
     def _restrict(self, steps: np.ndarray, live: np.ndarray) -> None:
         for fit, barred in enumerate(self._barred):
             if barred.size:
-                own = live // self._shape[1] == fit
-                steps[own, :-1] -= steps[own, :-1] @ barred @ barred.T
+                of_fit = live // self._shape[1] == fit
+                steps[of_fit, :-1] -= steps[of_fit, :-1] @ barred @ barred.T
 
     def _precondition(self, gradient: np.ndarray, mass: np.ndarray, penalty: float) -> np.ndarray:
         """Divide by the Hessian as if curvature were even, and all minor axes alike."""

@@ -71,17 +71,17 @@ def _optimise(
             residual = residuals[k]
             top = max(top, _key(residual if weights[k] < upper[k] else -np.inf, k))
         i = int(top & _INDEX_BITS)
-        highest, own = residuals[i], diagonal[i]
+        highest, at_i = residuals[i], diagonal[i]
         widest = best = _key(0.0, i)
         for k in range(count):
             gap = highest - residuals[k]
             gap = gap if (weights[k] > lower[k]) & (gap > 0) else 0.0
             widest = max(widest, _key(gap, 0))
-            best = max(best, _key(gap * gap / max(own + diagonal[k] - 2 * gram[i, k], 1e-12), k))
+            best = max(best, _key(gap * gap / max(at_i + diagonal[k] - 2 * gram[i, k], 1e-12), k))
         j = best & _INDEX_BITS
         if widest <= _key(tolerance, 0):
             break
-        step = (highest - residuals[j]) / max(own + diagonal[j] - 2 * gram[i, j], 1e-12)
+        step = (highest - residuals[j]) / max(at_i + diagonal[j] - 2 * gram[i, j], 1e-12)
         step = min(step, upper[i] - weights[i], weights[j] - lower[j])
         weights[i] = min(weights[i] + step, upper[i])
         weights[j] = max(weights[j] - step, lower[j])

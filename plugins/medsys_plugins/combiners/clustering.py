@@ -96,9 +96,9 @@ def peel_off(
             payoffs[peeled] = -np.inf
             _infect(similarities, shares, payoffs, tolerance * unit)
         (members,) = (shares > min(1e-4, 0.1 / count)).nonzero()
-        rows, own = similarities[members], shares[members]
-        labels[items[members]], memberships[items[members]] = len(cohesions), own
-        cohesions.append(own @ rows[:, members] @ own)
+        rows, weights = similarities[members], shares[members]
+        labels[items[members]], memberships[items[members]] = len(cohesions), weights
+        cohesions.append(weights @ rows[:, members] @ weights)
         degrees -= rows.sum(axis=0)
         degrees[members] = -np.inf
         remaining -= len(members)

@@ -52,7 +52,9 @@ class BagOfWordsEncoder(Encoder):
         self.starts_ = np.arange(len(firsts)) + firsts * (words - len(used)) // len(points)
         members = np.split(points[np.argsort(groups, kind="stable")], firsts[1:-1])
         shares = zip(members, np.diff(self.starts_), strict=True)
-        self.words_ = np.concatenate([kmeans.refine(own, own[:share]) for own, share in shares])
+        self.words_ = np.concatenate(
+            [kmeans.refine(group, group[:share]) for group, share in shares]
+        )
         return self
 
     def assign(self, values: np.ndarray) -> np.ndarray:

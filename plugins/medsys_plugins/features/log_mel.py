@@ -7,7 +7,14 @@ from typing import Self
 import numpy as np
 import scipy.fft
 
-from medsys.contracts.features import SLICE_S, Descriptors, Feature, Sound, SoundNeed, Survey
+from medsys.contracts.features import (
+    SLICE_S,
+    DatasetStatistics,
+    Descriptors,
+    Feature,
+    Sound,
+    SoundNeed,
+)
 from medsys.contracts.parameters import Fraction
 from medsys_plugins.features.rates import DEFAULT_RATE_HZ, Rate, usual_rate_hz
 from medsys_plugins.features.spectra import (
@@ -50,8 +57,8 @@ class LogMelFeature(Feature[Sound]):
     def need(self) -> SoundNeed:
         return SoundNeed(self.rate_hz or DEFAULT_RATE_HZ, context_s=SLICE_S + 2 * _WINDOW_S)
 
-    def adapt(self, survey: Survey) -> Self:
-        return replace(self, rate_hz=self.rate_hz or usual_rate_hz(survey))
+    def adapt(self, statistics: DatasetStatistics) -> Self:
+        return replace(self, rate_hz=self.rate_hz or usual_rate_hz(statistics))
 
     def describe(self, chunk: Sound) -> Descriptors:
         rate_hz = chunk.rate_hz

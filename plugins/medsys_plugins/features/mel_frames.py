@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import next_fast_len
 
-from medsys.contracts.features import Descriptors, Feature, Sound, SoundNeed, Survey
+from medsys.contracts.features import DatasetStatistics, Descriptors, Feature, Sound, SoundNeed
 from medsys.contracts.parameters import Count, Positive
 from medsys_plugins.features.rates import DEFAULT_RATE_HZ, SPEECH_HOP_S, Rate, usual_rate_hz
 from medsys_plugins.features.spectra import POWER_FLOOR, mel_filters, power_of_frames, spans
@@ -40,9 +40,9 @@ class MelFramesFeature(Feature[Sound]):
     def period_s(self) -> float:
         return self.step_s or SPEECH_HOP_S
 
-    def adapt(self, survey: Survey) -> Self:
-        rate_hz = self.rate_hz or usual_rate_hz(survey)
-        return replace(self, step_s=self.step_s or survey.step_s, rate_hz=rate_hz)
+    def adapt(self, statistics: DatasetStatistics) -> Self:
+        rate_hz = self.rate_hz or usual_rate_hz(statistics)
+        return replace(self, step_s=self.step_s or statistics.step_s, rate_hz=rate_hz)
 
     def describe(self, chunk: Sound) -> Descriptors:
         step_s, rate_hz = self.period_s, chunk.rate_hz

@@ -67,8 +67,8 @@ class _Motion:
         self.shifts, self.velocities = [], []
         for shift, gap_s in zip(flows, gaps_s.tolist(), strict=True):
             self.shifts.append(shift * (TICK_S / gap_s))
-            own = flow.without_camera(shift, places)
-            self.velocities.append(own / (gap_s * (height * width) ** 0.5))
+            relative = flow.without_camera(shift, places)
+            self.velocities.append(relative / (gap_s * (height * width) ** 0.5))
         self.histograms = np.stack([_histograms(velocity) for velocity in self.velocities])
 
     def trajectories(self, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

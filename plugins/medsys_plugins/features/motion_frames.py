@@ -7,7 +7,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from medsys.contracts.features import Descriptors, Feature, FrameNeed, Frames, Survey
+from medsys.contracts.features import DatasetStatistics, Descriptors, Feature, FrameNeed, Frames
 from medsys.contracts.parameters import Positive
 from medsys_plugins.features import flow
 from medsys_plugins.features.patches import Size, at_least
@@ -41,10 +41,12 @@ class MotionFramesFeature(Feature[Frames]):
         every_s = self.every_s or _DEFAULT_PERIOD_S
         return FrameNeed(every_s, self.size, color="gray", context_s=(_LAGS[-1] + 1) * every_s)
 
-    def adapt(self, survey: Survey) -> Self:
-        if self.every_s or not survey.step_s:
+    def adapt(self, statistics: DatasetStatistics) -> Self:
+        if self.every_s or not statistics.step_s:
             return self
-        every_s = np.clip(survey.step_s / _FRAMES_PER_STEP, _SHORTEST_PERIOD_S, _LONGEST_PERIOD_S)
+        every_s = np.clip(
+            statistics.step_s / _FRAMES_PER_STEP, _SHORTEST_PERIOD_S, _LONGEST_PERIOD_S
+        )
         return replace(self, every_s=round(float(every_s), 6))
 
     def describe(self, chunk: Frames) -> Descriptors | None:

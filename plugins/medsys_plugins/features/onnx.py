@@ -13,13 +13,13 @@ import numpy as np
 from annotated_types import Interval
 
 from medsys.contracts.features import (
+    DatasetStatistics,
     Descriptors,
     Feature,
     FrameNeed,
     Frames,
     Sound,
     SoundNeed,
-    Survey,
 )
 from medsys.contracts.parameters import Count, Positive
 from medsys.errors import MedsysError, UsageError, unknown_name
@@ -85,7 +85,7 @@ class OnnxFeature(Feature[Any]):
             self.every_s, self.size, "short" if self.fit == "crop" else self.fit, color
         )
 
-    def adapt(self, survey: Survey) -> Self:
+    def adapt(self, statistics: DatasetStatistics) -> Self:
         """Fix the path, so that a saved model works from any folder."""
         return replace(self, file=str(self._path())) if self.file else self
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from annotated_types import Interval
 
-from medsys.contracts.features import Survey
+from medsys.contracts.features import DatasetStatistics
 
 log = logging.getLogger(__name__)
 
@@ -19,9 +19,9 @@ SPEECH_HOP_S = 0.01
 """The usual hop of a spectrogram. For finer steps, sound is analysed as if played slower."""
 
 
-def usual_rate_hz(survey: Survey) -> int | None:
+def usual_rate_hz(statistics: DatasetStatistics) -> int | None:
     """Return the highest rate of the training files, leaving out a stray twentieth of them."""
-    rates_hz = sorted(survey.sample_rates_hz, reverse=True)
+    rates_hz = sorted(statistics.sample_rates_hz, reverse=True)
     if not rates_hz:
         return None
     strays = ceil(len(rates_hz) / 20) if len(rates_hz) >= 10 else 0

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from annotated_types import Interval
 
-from medsys.contracts.features import Descriptors, Sound, SoundNeed, Survey
+from medsys.contracts.features import DatasetStatistics, Descriptors, Sound, SoundNeed
 from medsys.contracts.parameters import Count
 from medsys_plugins.features.rates import SPEECH_HOP_S, usual_rate_hz
 from medsys_plugins.features.whisper import RATE_HZ, TOKEN_S, spectrogram
@@ -46,11 +46,11 @@ class WhisperFramesFeature(NetworkFeature[Sound]):
     def network(self) -> Network:
         return Network(WHISPER[self.model], "whisper", (self.layer,), self.int8)
 
-    def adapt(self, survey: Survey) -> Self:
-        if self.slowdown or not survey.step_s:
+    def adapt(self, statistics: DatasetStatistics) -> Self:
+        if self.slowdown or not statistics.step_s:
             return self
-        most = ceil((usual_rate_hz(survey) or RATE_HZ) / RATE_HZ)
-        return replace(self, slowdown=min(max(round(SPEECH_HOP_S / survey.step_s), 1), most))
+        most = ceil((usual_rate_hz(statistics) or RATE_HZ) / RATE_HZ)
+        return replace(self, slowdown=min(max(round(SPEECH_HOP_S / statistics.step_s), 1), most))
 
     def describe(self, chunk: Sound) -> Descriptors:
         # Sound that starts late is padded, so that tokens lie on the file's own grid.

@@ -1,20 +1,20 @@
-"""The default fusion. docs/fusion-methods.md explains it."""
+"""The default fusion. docs/reference/fusions.md explains it."""
 
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import expit
 
 from medsys.contracts.parameters import Count
 from medsys.data.folds import make_folds
+from medsys.fitting.events import TrainingSet
+from medsys_plugins.classes import InputError
 from medsys_plugins.fusion.curves import axes, priors
-from medsys_plugins.fusion.curves.base import CurveFusion, ScoreError
-from medsys_plugins.fusion.curves.learner import Learner
+from medsys_plugins.fusion.curves.base import CurveFusion
 from medsys_plugins.fusion.curves.likelihood import log_odds, relation_of
 from medsys_plugins.fusion.curves.model import Curve, evidence
-from medsys_plugins.fusion.curves.penalties import PenaltySearch
 
-_ENOUGH_FOR_THREE_FOLDS = 50
 _MOST_TUNING_LABELS = 10_000
 _MOST_DETECTORS = 500
 
@@ -23,15 +23,23 @@ _MOST_DETECTORS = 500
 class CalibrationFusion(CurveFusion):
     """Monotone curves shared across events, then refined per event; gives log-odds.
 
-    Extends Ma et al. 2013. Grouped cross-validation chooses both penalties, and whether to add
-    the curves or join them by a soft AND. With `exclusive`, events compete for an item unless the
+    Extends Ma et al. 2013. Grouped cross-validation weighs both penalties, and a soft AND of
+    the curves against their sum. With `exclusive`, events compete for an item unless the
     labels show two at once. Past `max_labels` (items x events) the commonest kinds are sampled.
     """
 
     exclusive: bool = True
-    folds: Count = 5
+    folds: Count = 3
     max_labels: Count = 100_000
     random_state: int = 0
+
+    version: ClassVar[int] = 2
+    calibrated: ClassVar[bool] = True
+
+    @classmethod
+    def migrate(cls, version: int, parameters: Any, state: Any) -> tuple[Any, Any]:
+        """Version 1 took the checks wholly, if it had any."""
+        return parameters, state | {"check_share_": 1.0}
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         """Return the probability of each class, or for 3-D scores of each event."""
@@ -57,29 +65,31 @@ class CalibrationFusion(CurveFusion):
         return list({c["detector"]: c for model in self.models_ for c in model["curves"]}.values())
 
     def _fuse(self, scores: np.ndarray) -> np.ndarray:
-        return log_odds(evidence(self.models_, scores) + self.prior_, self.relation_)
+        logits = evidence(self.models_, self.check_share_, scores) + self.prior_
+        return log_odds(logits, self.relation_)
 
-    def _fit(
-        self, scores: np.ndarray, truth: np.ndarray, groups: np.ndarray | None
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _fit(self, data: TrainingSet, events: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        from medsys_plugins.fusion.curves.learner import Learner  # scoring needs no solver
+        from medsys_plugins.fusion.curves.penalties import PenaltySearch
+
+        scores, truth = data.X, data.truth
         if scores.shape[2] > _MOST_DETECTORS:
-            raise ScoreError(f"it takes {_MOST_DETECTORS} detectors at most, not {scores.shape[2]}")
+            raise InputError(f"it takes {_MOST_DETECTORS} detectors at most, not {scores.shape[2]}")
         labelled = truth[(truth >= 0).any(axis=1)]
         self.relation_ = relation_of(labelled) if self.exclusive else "independent"
-        fewest = priors.fewest_examples(truth)
-        n_folds = min(self.folds, 3) if fewest >= _ENOUGH_FOR_THREE_FOLDS else self.folds
-        folds = make_folds(truth, groups, n_folds, self.random_state)
-        rng = np.random.default_rng(self.random_state)
-        sample = priors.balanced_sample(truth, self.max_labels, rng)
-        few = sample[priors.balanced_sample(truth[sample], _MOST_TUNING_LABELS, rng)]
+        ordered, rng = truth[:, events], np.random.default_rng(self.random_state)
+        folds = make_folds(ordered, data.groups, self.folds, self.random_state)
+        sample = priors.balanced_sample(ordered, self.max_labels, rng)
+        few = sample[priors.balanced_sample(ordered[sample], _MOST_TUNING_LABELS, rng)]
         search = PenaltySearch(scores[few], truth[few], folds[few], self.relation_)
         self.shared_variance_, self.event_variance_ = search.shared_variance, search.event_variance
 
         learner = Learner(scores[sample], truth[sample], self.relation_)
         shared = [learner.shared(self.shared_variance_)]
-        if search.checked and learner.can_check:
+        self.check_share_ = search.check_share
+        if search.check_share and learner.can_check:
             shared.append(learner.checked(shared[0]))
-        self.models_ = [learner.model(learner.refined(own, self.event_variance_)) for own in shared]
+        self.models_ = [learner.model(learner.refined(one, self.event_variance_)) for one in shared]
         self.prior_ = priors.prior_logits(labelled, self.relation_)
         importances = np.zeros(scores.shape[1:])
         for curve in self._curves():

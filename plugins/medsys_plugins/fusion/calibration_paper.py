@@ -1,4 +1,4 @@
-"""The fusion of Ma, Oh, Perera and Latecki, with the errata in docs/fusion-methods.md mended."""
+"""The fusion of Ma, Oh, Perera and Latecki, with the errata in docs/reference/fusions.md mended."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,13 +8,15 @@ import numpy as np
 
 from medsys.contracts.parameters import Count, Positive
 from medsys.data.folds import make_folds
+from medsys.fitting.events import TrainingSet
 from medsys.scoring.metrics import placements
-from medsys_plugins.fusion.curves.base import CurveFusion, ScoreError
+from medsys_plugins.classes import InputError
+from medsys_plugins.fusion.curves.base import CurveFusion
 from medsys_plugins.fusion.curves.pairwise import PairwiseHinge, node_matrix, node_values
 
 _COSTS = (1.0, 10.0, 100.0, 1e3, 1e4)
 _LEAST_TRIALS = 5
-_MOST_RISES = 2000  # a Newton step takes their number cubed
+_MOST_INCREMENTS = 2000  # a Newton step takes their number cubed
 
 
 @dataclass(eq=False, repr=False)
@@ -36,38 +38,37 @@ class CalibrationPaperFusion(CurveFusion):
         low, high = self.limits_[:, event, detector] / 2
         return 2 * np.linspace(low, high, self.bins + 1), self.values_[event, detector]
 
-    def _fit(
-        self, scores: np.ndarray, truth: np.ndarray, groups: np.ndarray | None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        if scores.shape[2] * self.bins > _MOST_RISES:
-            raise ScoreError(
+    def _fit(self, data: TrainingSet, events: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        scores, truth = data.X, data.truth
+        if scores.shape[2] * self.bins > _MOST_INCREMENTS:
+            raise InputError(
                 f"{scores.shape[2]} detectors x {self.bins} bins is past the limit of "
-                f"{_MOST_RISES}; set fewer bins"
+                f"{_MOST_INCREMENTS}; set fewer bins"
             )
         rng = np.random.default_rng(self.random_state)
-        folds = make_folds(truth, groups, self.folds, self.random_state)
-        events = [
+        folds = make_folds(truth[:, events], data.groups, self.folds, self.random_state)
+        problems = [
             _Event(self._positions(scores, event), truth[:, event], folds, self.bins, rng)
-            for event in range(truth.shape[1])
+            for event in events
         ]
-        self.c_ = self.c or self._choose_cost(events, rng)
+        self.c_ = self.c or self._choose_cost(problems, rng)
         self.values_ = np.empty((*scores.shape[1:], self.bins + 1))
         self.offsets_ = np.empty(len(events))
         held_out = np.full(truth.shape, np.nan)
-        for number, event in enumerate(events):
+        for number, event in zip(events, problems, strict=True):
             kept = {
                 fold: event.best_iterate(fold, self._iterates(event.problem(fold), self.c_, rng))[0]
                 for fold in event.usable_folds
             }
             if kept:
-                rises = np.mean(list(kept.values()), axis=0)
+                increments = np.mean(list(kept.values()), axis=0)
             elif event.is_learnable():
-                *_, rises = self._iterates(event.problem(), self.c_, rng)
+                *_, increments = self._iterates(event.problem(), self.c_, rng)
             else:  # equal straight curves stand in for an event without examples
-                rises = np.outer(np.less(*self.limits_[:, number]), np.ones(self.bins))
-            self.values_[number], self.offsets_[number] = event.scaled(rises)
-            for fold, rises in kept.items():
-                values, offset = event.scaled(rises)
+                increments = np.outer(np.less(*self.limits_[:, number]), np.ones(self.bins))
+            self.values_[number], self.offsets_[number] = event.scaled(increments)
+            for fold, increments in kept.items():
+                values, offset = event.scaled(increments)
                 rows = folds == fold
                 held_out[rows, number] = _add_curves(event.positions[rows], values) + offset
         return self.values_[..., -1] - self.values_[..., 0], held_out
@@ -99,10 +100,10 @@ class CalibrationPaperFusion(CurveFusion):
         totals = np.zeros(len(_COSTS))
         for number, event in enumerate(events):
             for fold in np.roll(event.usable_folds, number)[:folds_each]:
-                problem, rises = event.problem(fold), None
+                problem, increments = event.problem(fold), None
                 for place, cost in enumerate(_COSTS):
-                    iterates = self._iterates(problem, cost, rng, rises)
-                    rises, quality = event.best_iterate(fold, iterates)
+                    iterates = self._iterates(problem, cost, rng, increments)
+                    increments, quality = event.best_iterate(fold, iterates)
                     totals[place] += quality
         return _COSTS[totals.argmax()]
 
@@ -152,20 +153,20 @@ class _Event:
         """Return the latest of the iterates with the highest AUC on a fold, and that AUC."""
         classes = [self.positions[rows & (self._folds == fold)] for rows in self._classes]
         trials = [
-            (rises, _auc(*(_add_curves(part, self._centred(rises)) for part in classes)))
-            for rises in iterates
+            (increments, _auc(*(_add_curves(part, self._centred(increments)) for part in classes)))
+            for increments in iterates
         ]
         return max(reversed(trials), key=lambda trial: trial[1])
 
-    def scaled(self, rises: np.ndarray) -> tuple[np.ndarray, float]:
+    def scaled(self, increments: np.ndarray) -> tuple[np.ndarray, float]:
         """Return node values and an offset under which the training scores span [-1/2, 1/2]."""
-        values = self._centred(rises)
+        values = self._centred(increments)
         fused = _add_curves(self.positions, values)
         span = np.ptp(fused) or 1.0
         return values / span, -(fused.min() + fused.max()) / 2 / span
 
-    def _centred(self, rises: np.ndarray) -> np.ndarray:
-        values = node_values(rises)
+    def _centred(self, increments: np.ndarray) -> np.ndarray:
+        values = node_values(increments)
         return values - (values * self._neutral).sum(axis=1, keepdims=True)
 
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from medsys.contracts.parameters import Positive
+from medsys.fitting.newton import fit_logistic
 from medsys.registry import Spec
 from medsys_plugins.fusion.learned import LearnedFusion, Model, balanced_weights
-from medsys_plugins.normalisers.newton import fit_logistic
 
 
 @dataclass(eq=False, repr=False)
@@ -23,9 +23,15 @@ class LogisticFusion(LearnedFusion):
     def _fit_models(
         self, scores: np.ndarray, positive: np.ndarray, settings: Sequence[float]
     ) -> list[Model]:
-        weights, targets = balanced_weights(positive), positive.astype(float)
-        models, coefficients = [], None
-        for penalty in settings:
-            coefficients = fit_logistic(scores, targets, penalty, weights, start=coefficients)
-            models.append({"coefficients": coefficients})
-        return models
+        design, weights = (
+            np.column_stack([scores, np.ones(len(scores))]),
+            balanced_weights(positive),
+        )
+        counts, ridge = (
+            (weights * positive, weights * ~positive),
+            np.r_[np.ones(scores.shape[1]), 0],
+        )
+        return [
+            {"coefficients": fit_logistic(design, *counts, penalty * ridge + 1e-12)}
+            for penalty in settings
+        ]

@@ -4,7 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from medsys.contracts.truth import learnable
 from medsys.data.folds import make_folds, splits
+from medsys.scoring.metrics import auc
 
 
 def sample_by_class(positive: np.ndarray, most: int, seed: int) -> np.ndarray:
@@ -34,23 +36,13 @@ def best_setting(
     merit = []
     for train, test in splits(make_folds(truth[rows], row_groups, n_folds, seed)):
         train, test = rows[train], rows[test]
-        events = np.flatnonzero(_has_both_classes(truth[train]) & _has_both_classes(truth[test]))
+        events = np.flatnonzero(learnable(truth[train]) & learnable(truth[test]))
         if events.size:
             scores = held_out_scores(train, test)
-            merit += [[_auc(s, truth[test, e]) for s in scores[:, :, e]] for e in events]
+            merit += [[auc(s, truth[test, e]) for s in scores[:, :, e]] for e in events]
     if len(merit) < 2:
         return 0
     gains = np.array(merit) - np.array(merit)[:, :1]
     # With few positives, the best of several settings is often only the luckiest.
     errors = gains.std(axis=0, ddof=1) / np.sqrt(len(gains))
     return int(np.argmax(gains.mean(axis=0) - errors))
-
-
-def _has_both_classes(truth: np.ndarray) -> np.ndarray:
-    return (truth == 1).any(axis=0) & (truth == 0).any(axis=0)
-
-
-def _auc(scores: np.ndarray, truth: np.ndarray) -> float:
-    negatives, positives = np.sort(scores[truth == 0]), scores[truth == 1]
-    beaten = negatives.searchsorted(positives, "left") + negatives.searchsorted(positives, "right")
-    return float(beaten.mean() / (2 * len(negatives)))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -31,6 +31,8 @@ class CombinedKernel(Kernel):
     widths: Sequence[Count]
     combiner: Spec = "dominant-sets"
     sample: Count = 3000
+
+    takes_missing: ClassVar[bool] = True
 
     def fit(self, vectors: np.ndarray, truth: np.ndarray | None = None) -> Self:
         if not self.kernels or len(self.kernels) != len(self.widths):

@@ -1,8 +1,8 @@
 import numpy as np
 from scipy.special import expit
 
+from medsys.fitting.newton import fit_logistic
 from medsys_plugins.normalisers.base import ColumnNormaliser, location_and_scale
-from medsys_plugins.normalisers.newton import fit_logistic
 
 
 def fit_log_odds(scores: np.ndarray, positive: np.ndarray) -> np.ndarray:
@@ -10,7 +10,8 @@ def fit_log_odds(scores: np.ndarray, positive: np.ndarray) -> np.ndarray:
     centre, deviation = location_and_scale(scores)
     n_positive, n_negative = positive.sum(), (~positive).sum()
     targets = np.where(positive, (n_positive + 1) / (n_positive + 2), 1 / (n_negative + 2))
-    slope, bias = fit_logistic((scores[:, None] - centre) / deviation, targets, penalty=1e-9)
+    design = np.column_stack([(scores - centre) / deviation, np.ones(len(scores))])
+    slope, bias = fit_logistic(design, targets, 1 - targets, np.full(2, 1e-9))
     return np.array([centre, slope / deviation, bias])
 
 

@@ -4,7 +4,6 @@ from typing import TypedDict
 
 import numpy as np
 from scipy.special import expit
-from scipy.stats import rankdata
 
 _LARGEST = 1e150  # infinities are clipped to this, whose square is still finite
 _LINEAR_SPREADS = 4.0  # beyond this many spreads from the centre, the axis turns logarithmic
@@ -29,6 +28,8 @@ def directions(scores: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.nd
 
     Both come from rank-sum tests. An event follows the others unless it clearly disagrees.
     """
+    from scipy.stats import rankdata  # slow to import, and scoring has no need of it
+
     positive = (truth == 1)[..., None]
     seen = ~np.isnan(scores)
     count = np.maximum(seen.sum(axis=0), 1)
@@ -37,14 +38,14 @@ def directions(scores: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.nd
     share = (seen & positive).sum(axis=0) / count
     lead = (ranks * positive).sum(axis=0)
     variance = share * (1 - share) * (ranks**2).sum(axis=0) + 1e-12
-    own, pooled = lead / np.sqrt(variance), lead.sum(axis=0) / np.sqrt(variance.sum(axis=0))
+    by_event, pooled = lead / np.sqrt(variance), lead.sum(axis=0) / np.sqrt(variance.sum(axis=0))
     # The largest of many events' z-values is large by chance alone.
-    chance = np.sqrt(_CONVINCING_Z**2 + 2 * np.log(len(own))) + 0.5
+    chance = np.sqrt(_CONVINCING_Z**2 + 2 * np.log(len(by_event))) + 0.5
     common = np.where(pooled < -_REVERSING_Z, -1, 1)
     # With few labels nothing is convincing, so the bar drops to keep the better detectors.
-    bar = min(_CONVINCING_Z, 0.5 * np.abs(pooled).max())
-    useful = (pooled * common > max(bar, 1e-3)) | (np.abs(own) > chance).any(axis=0)
-    return np.where(own * common < -chance, -common, common), useful
+    bar = np.clip(0.25 * np.abs(pooled).max(), 1e-3, _CONVINCING_Z)
+    useful = (pooled * common > bar) | (np.abs(by_event) > chance).any(axis=0)
+    return np.where(by_event * common < -chance, -common, common), useful
 
 
 def fit_axis(scores: np.ndarray, direction: np.ndarray) -> Axis:

@@ -8,12 +8,9 @@ from scipy.special import log_ndtr, ndtri
 from medsys_plugins.fusion.curves import axes
 
 # Prior variances of shapes, relative to that of a curve that is straight on the axis.
-_RANK_VARIANCE = 0.3
 _TAIL_VARIANCE = 4.0
 _BEND_VARIANCE = 0.3
-_BEND_LENGTH = 0.1  # as a share of the nodes
 _EXAMPLES_FOR_TAILS = 500  # with far fewer, the classes' tails are mostly noise
-_LEAST_FENCE = 4.0
 
 
 @dataclass(frozen=True)
@@ -26,8 +23,8 @@ class Basis:
     positions: np.ndarray  # (items, events), in bins
     neutral: np.ndarray  # the ramps' heights half way between the means of the two classes
     spread: np.ndarray  # the ramps' covariance, with the classes weighted equally
-    straight: np.ndarray  # the rises of a straight curve with unit spread
-    precision: np.ndarray  # of the prior on the rises
+    straight: np.ndarray  # the increments of a straight curve with unit spread
+    precision: np.ndarray  # of the prior on the increments
 
 
 def ramps(positions: np.ndarray, n_bins: int) -> np.ndarray:
@@ -43,7 +40,11 @@ def fit_basis(
     places = axes.project(axis, scores)
     seen = ~np.isnan(places)
     positives, negatives = (np.sort(places[seen & (truth == label)]) for label in (1, 0))
-    nodes = np.unique(_place_nodes(positives, negatives, n_bins).round(12))  # finite slopes
+    # Even in the classes' normal scores, the nodes resolve both tails whatever the scores' scale.
+    distinct = np.unique(places[seen].round(12))  # finite slopes
+    levels = _normal_scores(positives, distinct) + _normal_scores(negatives, distinct)
+    nodes = np.interp(np.linspace(levels[0], levels[-1], n_bins + 1), levels, distinct)
+    nodes = distinct if len(distinct) <= n_bins else np.unique(nodes.round(12))
     n_bins = len(nodes) - 1
     steps = np.arange(n_bins + 1.0)
 
@@ -54,39 +55,24 @@ def fit_basis(
     spread = np.mean([(part - neutral).T @ (part - neutral) / len(part) for part in classes], 0)
     spread += 1e-6 * np.eye(n_bins)
 
-    def unit_rises(values: np.ndarray) -> np.ndarray:
-        rises = np.diff(values)
-        return rises / np.sqrt(rises @ spread @ rises + 1e-12)
+    def unit_increments(values: np.ndarray) -> np.ndarray:
+        increments = np.diff(values)
+        return increments / np.sqrt(increments @ spread @ increments + 1e-12)
 
     tails = _TAIL_VARIANCE / (1 + (_EXAMPLES_FOR_TAILS / min(len(positives), len(negatives))) ** 2)
     shapes = [
         (1.0, nodes),
-        (_RANK_VARIANCE, _normal_scores(np.sort(places[seen]), nodes)),
         # A veto, for a score that few positives fall to, and a proof, for one few negatives reach.
         (tails, log_ndtr(_normal_scores(positives, nodes))),
         (tails, -log_ndtr(-_normal_scores(negatives, nodes))),
     ]
-    nearness = np.exp(-np.abs(steps[1:, None] - steps[1:]) / (_BEND_LENGTH * n_bins))
-    covariance = _BEND_VARIANCE * unit_rises(steps) ** 2 * nearness
+    covariance = np.diag(_BEND_VARIANCE * unit_increments(steps) ** 2)
     for variance, values in shapes:
-        covariance += variance * np.outer(unit_rises(values), unit_rises(values))
+        covariance += variance * np.outer(unit_increments(values), unit_increments(values))
     positions, precision = np.interp(places, nodes, steps), np.linalg.inv(covariance)
-    return Basis(detector, axis, nodes, positions, neutral, spread, unit_rises(nodes), precision)
-
-
-def _place_nodes(positives: np.ndarray, negatives: np.ndarray, n_bins: int) -> np.ndarray:
-    """Return nodes spaced half by the two classes' normal scores and half by distance.
-
-    The first resolves the classes' tails, and the second the thinly filled gap between them.
-    """
-    low, high = negatives[len(negatives) // 10], positives[len(positives) * 2 // 3]
-    fence = max(high - low, _LEAST_FENCE)  # outliers must not stretch the end bins
-    places = np.unique(np.clip(np.r_[positives, negatives], low - fence, max(low, high) + fence))
-    if len(places) <= n_bins:
-        return places
-    levels = _normal_scores(positives, places) + _normal_scores(negatives, places)
-    levels = levels / np.ptp(levels) + places / np.ptp(places)
-    return np.interp(np.linspace(levels[0], levels[-1], n_bins + 1), levels, places)
+    return Basis(
+        detector, axis, nodes, positions, neutral, spread, unit_increments(nodes), precision
+    )
 
 
 def _normal_scores(ordered: np.ndarray, places: np.ndarray) -> np.ndarray:

@@ -39,12 +39,14 @@ def soft_and(sums: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class CheckedLikelihood(Likelihood):
-    """The parameters are the rises, then the checks row by row, then the biases.
+    """The parameters are the increments, then the checks row by row, then the biases.
 
     The objective is not convex, so Gauss-Newton steps reach a local optimum.
     """
 
-    owners: np.ndarray  # (detectors, rises), true where the rise is in the detector's curve
+    owners: (
+        np.ndarray
+    )  # (detectors, increments), true where the increment is in the detector's curve
     most_steps: ClassVar[int] = 20  # needless checks can trade weight for ever, to no gain
 
     def logits(self, parameters: np.ndarray) -> np.ndarray:

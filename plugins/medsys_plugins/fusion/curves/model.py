@@ -26,16 +26,17 @@ class Model(TypedDict):
     levels: np.ndarray  # (checks, events)
 
 
-def evidence(models: list[Model], scores: np.ndarray) -> np.ndarray:
+def evidence(models: list[Model], check_share: float, scores: np.ndarray) -> np.ndarray:
     """Return what scores add to the prior logits, given the plain sum and perhaps the checks.
 
-    An item with a gap gets the sum, since a check that lacks its detector would always pass.
+    The checks have a share in the result, and the sum the rest. An item with a gap gets the sum,
+    since a check that lacks its detector would always pass.
     """
     logits = _join(models[0], scores)
     for model in models[1:]:
         used = [curve["detector"] for curve in model["curves"]]
         whole = ~np.isnan(scores[..., used]).any(axis=(1, 2))
-        logits[whole] = _join(model, scores[whole])
+        logits[whole] += check_share * (_join(model, scores[whole]) - logits[whole])
     return logits
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import brentq
 
-from medsys_plugins.fusion.curves.quadratic import solve_non_negative
+from medsys.fitting.quadratic import solve_non_negative
 
 _MOST_NEWTON_STEPS = 50
 _TOLERANCE = 1e-6
@@ -29,15 +29,13 @@ def node_matrix(positions: np.ndarray, n_bins: int) -> sparse.csr_array:
     )
 
 
-def node_values(rises: np.ndarray) -> np.ndarray:
-    """Return the curves' values at their nodes, from the rises (..., bins) between them."""
-    values = np.zeros((*rises.shape[:-1], rises.shape[-1] + 1))
-    np.cumsum(rises, axis=-1, out=values[..., 1:])
-    return values
+def node_values(increments: np.ndarray) -> np.ndarray:
+    """Return the curves' values at their nodes, from the increments (..., bins) between them."""
+    return np.cumulative_sum(increments, axis=-1, include_initial=True)
 
 
 class PairwiseHinge:
-    """`|w|^2 / 2 + c * mean over pairs of max(0, 1 - margin)^p`, for rises w (detectors, bins)."""
+    """`|w|^2 / 2 + c * mean over pairs of max(0, 1 - margin)^p`, for increments w."""
 
     def __init__(self, positives: np.ndarray, negatives: np.ndarray, n_bins: int) -> None:
         self.shape = (positives.shape[1], n_bins)
@@ -51,18 +49,18 @@ class PairwiseHinge:
     def newton(self, c: float, start: np.ndarray | None = None) -> Iterator[np.ndarray]:
         """Yield the iterates for p = 2; the last is the optimum."""
         weight = 2 * c / self._pairs
-        rises = np.zeros(self.shape) if start is None else start
+        increments = np.zeros(self.shape) if start is None else start
         for _ in range(_MOST_NEWTON_STEPS):
-            few, many = self._fused(rises)
+            few, many = self._fused(increments)
             outer, total = self._active_sums(few, many)
             outer *= weight
             outer.flat[:: len(outer) + 1] += 1
-            guess = rises.ravel() > 0 if rises.any() else total > 0
+            guess = increments.ravel() > 0 if increments.any() else total > 0
             goal = solve_non_negative(outer, weight * total, guess).reshape(self.shape)
-            step = goal - rises
-            length = self._step_length(rises, step, few, many, weight)
-            rises = goal if length == 1 else rises + length * step
-            yield rises
+            step = goal - increments
+            length = self._step_length(increments, step, few, many, weight)
+            increments = goal if length == 1 else increments + length * step
+            yield increments
             if length * np.linalg.norm(step) < _TOLERANCE:
                 return
 
@@ -76,27 +74,29 @@ class PairwiseHinge:
             (rows.indices.reshape(-1, width), rows.data.reshape(-1, width))
             for rows in (self._few, self._many)
         )
-        rises, mean = np.zeros(self.shape), np.zeros(self.shape)
+        increments, mean = np.zeros(self.shape), np.zeros(self.shape)
         for step in range(1, rounds * steps + 1):
             first, second = (rng.integers(len(nodes), size=batch) for nodes, _ in (few, many))
             nodes = np.hstack([few[0][first], many[0][second]])
             shares = self._sign * np.hstack([few[1][first], -many[1][second]])
-            values = node_values(rises).ravel()
+            values = node_values(increments).ravel()
             active = (values[nodes] * shares).sum(axis=1) < 1
             pull = np.bincount(nodes[active].ravel(), shares[active].ravel(), len(values))
-            rises = np.maximum(rises + (c / batch * self._to_rises(pull) - rises) / step, 0)
+            increments = np.maximum(
+                increments + (c / batch * self._to_increments(pull) - increments) / step, 0
+            )
             # The optimum lies within this radius; projecting onto it tames the first steps.
-            rises /= max(1, np.linalg.norm(rises) / np.sqrt(c))
-            mean = mean + (rises - mean) * 4 / (step + 3)
+            increments /= max(1, np.linalg.norm(increments) / np.sqrt(c))
+            mean = mean + (increments - mean) * 4 / (step + 3)
             if step % steps == 0:
                 yield mean
 
-    def _fused(self, rises: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        values = self._sign * node_values(rises).ravel()
+    def _fused(self, increments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        values = self._sign * node_values(increments).ravel()
         return self._few @ values, self._many @ values
 
-    def _to_rises(self, at_nodes: np.ndarray) -> np.ndarray:
-        """Change the first axis from nodes to (detectors, bins): a rise lifts all later nodes."""
+    def _to_increments(self, at_nodes: np.ndarray) -> np.ndarray:
+        """Turn the first axis from nodes into (detectors, bins). A bin lifts all later nodes."""
         blocks = at_nodes.reshape(self.shape[0], self.shape[1] + 1, -1)
         return (self._lifts @ blocks).reshape(*self.shape, *at_nodes.shape[1:])
 
@@ -126,12 +126,17 @@ class PairwiseHinge:
             outer -= cross
             outer -= cross.T
         size = self.shape[0] * self.shape[1]
-        half = self._to_rises(outer).reshape(size, -1)
-        total = self._sign * self._to_rises(partners @ few_rows - reach @ many_rows)
-        return self._to_rises(half.T).reshape(size, size), total.ravel()
+        half = self._to_increments(outer).reshape(size, -1)
+        total = self._sign * self._to_increments(partners @ few_rows - reach @ many_rows)
+        return self._to_increments(half.T).reshape(size, size), total.ravel()
 
     def _step_length(
-        self, rises: np.ndarray, step: np.ndarray, few: np.ndarray, many: np.ndarray, weight: float
+        self,
+        increments: np.ndarray,
+        step: np.ndarray,
+        few: np.ndarray,
+        many: np.ndarray,
+        weight: float,
     ) -> float:
         """Return the length in [0, 1] that minimises the objective along the step."""
         few_step, many_step = self._fused(step)
@@ -143,7 +148,7 @@ class PairwiseHinge:
             sums = node_values(np.stack([first, first_step]))[:, reach]
             loss = partners @ (first * first_step) + reach @ (second * many_step)
             loss -= sums[0] @ many_step + sums[1] @ second
-            return float(np.vdot(rises + length * step, step) + weight * loss)
+            return float(np.vdot(increments + length * step, step) + weight * loss)
 
         if slope(1.0) <= 0 or slope(0.0) >= 0:
             return 1.0

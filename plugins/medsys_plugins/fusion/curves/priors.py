@@ -8,11 +8,6 @@ _LEAST_ITEMS = 2000
 _IMPOSSIBLE = -100.0  # an offset that takes an unknown label out of the likelihood
 
 
-def fewest_examples(truth: np.ndarray) -> int:
-    """Return the size of the smallest class of any event."""
-    return int(min((truth == label).sum(axis=0).min() for label in (0, 1)))
-
-
 def prior_logits(truth: np.ndarray, relation: Relation) -> np.ndarray:
     """Return each event's logit before any score is seen."""
     known = (truth >= 0).sum(axis=0)

@@ -8,7 +8,7 @@ import numpy as np
 
 from medsys import registry
 from medsys.data.folds import make_folds, splits
-from medsys.fitting import fit_events, score_events
+from medsys.fitting.events import TrainingSet, fit_events, score_events
 from medsys.registry import Spec
 from medsys_plugins.fusion.curves.likelihood import log_odds
 
@@ -40,7 +40,7 @@ def all_methods() -> dict[str, Method]:
 
 
 def _plugin(spec: Spec, scores: np.ndarray, truth: np.ndarray, groups: np.ndarray | None) -> Scorer:
-    return partial(score_events, fit_events("fusion", spec, scores, truth, groups))
+    return partial(score_events, fit_events("fusion", spec, TrainingSet(scores, truth, groups)))
 
 
 def _logistic_softmax(scores: np.ndarray, truth: np.ndarray, groups: np.ndarray | None) -> Scorer:

@@ -1,31 +1,25 @@
 """Compare each built-in network with its publisher's PyTorch implementation, on real inputs.
 
-    uv run --with torch,transformers,timm scripts/check_networks.py [--write]
-
 `--write` renews the publishers' values that tests/networks holds the networks to.
 """
 
 import argparse
 import json
 import runpy
-import sys
 from pathlib import Path
 
 import numpy as np
 from benchmarks import publishers
 from benchmarks.networks import describe, photos, sounds
-from measuring import DATA
 
 import medsys
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 TESTS = ROOT / "tests" / "networks"
 LEAST_COSINE = {"fp32": 0.99999, "int8": 0.98}
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=DATA)
+def main(parser: argparse.ArgumentParser) -> int:
     parser.add_argument("--write", action="store_true")
     arguments = parser.parse_args()
     synthetic = runpy.run_path(str(TESTS / "synthetic.py"))
@@ -59,7 +53,3 @@ def main() -> int:
         lines = [f"  {json.dumps(name)}: {json.dumps(row)}" for name, row in published.items()]
         (TESTS / "published.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
     return 0 if agree else 1
-
-
-if __name__ == "__main__":
-    sys.exit(main())

@@ -14,7 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-from measuring import DATA, table
+from benchmarks.measuring import table
 from sklearn.model_selection import StratifiedShuffleSplit
 
 from medsys.contracts.kernels import Kernel
@@ -135,11 +135,9 @@ def _data_sets(data: Path, names: Sequence[str]) -> Iterator[tuple[str, Views, n
             yield name, [file[f"view{number}"] for number in range(1, len(file))], file["labels"]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("measure", choices=["accuracy", "memory", "time"])
     parser.add_argument("sets", nargs="*", help="default: all in DATA/views")
-    parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--splits", type=int, default=5)
     options = parser.parse_args()
     rows: dict[str, dict[str, str]] = {}
@@ -162,7 +160,3 @@ def main() -> None:
         for row, cell in cells.items():
             rows.setdefault(row, {})[name] = cell
     print(table(rows))
-
-
-if __name__ == "__main__":
-    main()

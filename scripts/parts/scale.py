@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from benchmarks.classifiers import histograms
-from measuring import run_medsys, table
+from benchmarks.measuring import run_medsys, table
 
 from medsys.data.tables import write_table
 
@@ -40,8 +40,7 @@ classifier = {{ name = "svm", kernel = "ngd" }}
     (folder / "config.toml").write_text(config)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--items", type=int, default=34_000)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -58,7 +57,3 @@ def main() -> None:
     }
     auc = json.loads(runs["evaluate --model"].output)["mean_auc"]
     print(f"{table(cells)}\n\nThe model takes {size_mb:.0f} MB; its mean AUC is {auc:.4f}.")
-
-
-if __name__ == "__main__":
-    main()

@@ -12,10 +12,10 @@ from medsys.contracts.tracks import Interval
 from medsys.errors import MediaError
 from medsys.execution.run import Run
 from medsys.extraction.decoding import Reading, decode
-from medsys.extraction.reduction import Grid, Plan
-from medsys.extraction.sources import Source, Stretch
+from medsys.extraction.plan import Grid, Plan
+from medsys.extraction.shard_cache import ShardCache
+from medsys.extraction.sources import Shard, Source
 from medsys.extraction.steps import Steps, on_grid
-from medsys.extraction.stretch_cache import StretchCache
 from medsys.extraction.vectors import make_plan
 from medsys.extraction.views import View
 
@@ -64,7 +64,7 @@ def _read_pass(plan: Plan, task: tuple[Source, Sequence[int]]) -> dict[int, dict
     readings: dict[str, Reading] = {}
     served = {key for key, feature in plan.features.items() if source.serves(feature.need)}
     grids = {grid.feature: grid for grid in plan.grids if grid.feature in served}
-    caches = {n: StretchCache(plan.cache, _stretch(source, n, n), readings) for n in numbers}
+    caches = {n: ShardCache(plan.cache, _shard(source, n, n), readings) for n in numbers}
     found: dict[int, dict[Grid, Steps]] = {number: {} for number in numbers}
     lacking = defaultdict(set)
     for (key, grid), (number, cache) in product(grids.items(), caches.items()):
@@ -88,9 +88,9 @@ def _descriptors(
     features = {}
     for key, numbers in wanted.items():
         left = set(numbers)
-        for start_s, end_s in source.stretches() if plan.features[key].keep else ():
+        for start_s, end_s in source.shards() if plan.features[key].keep else ():
             if inside := {number for number in left if start_s <= number * CHUNK_S < end_s}:
-                cache = StretchCache(plan.cache, Stretch(source, start_s, end_s), readings)
+                cache = ShardCache(plan.cache, Shard(source, start_s, end_s), readings)
                 for chunk, descriptors in cache.get_descriptors(key) or ():
                     if (number := chunks_in(*chunk)[0]) in inside:
                         left.remove(number)
@@ -98,11 +98,11 @@ def _descriptors(
         if left:
             features[key] = _InChunks(plan.features[key], left)
     if unread := [number for feature in features.values() for number in feature.numbers]:
-        yield from decode(_stretch(source, min(unread), max(unread)), features, readings)
+        yield from decode(_shard(source, min(unread), max(unread)), features, readings)
 
 
-def _stretch(source: Source, first: int, last: int) -> Stretch:
-    return Stretch(source, first * CHUNK_S, (last + 1) * CHUNK_S)
+def _shard(source: Source, first: int, last: int) -> Shard:
+    return Shard(source, first * CHUNK_S, (last + 1) * CHUNK_S)
 
 
 @dataclass

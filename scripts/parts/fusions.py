@@ -1,4 +1,4 @@
-"""Compare `calibration` with its rivals. Prints the tables of docs/fusion-methods.md."""
+"""Compare `calibration` with its rivals."""
 
 import argparse
 import sys
@@ -10,10 +10,10 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from fusion_methods import ABLATION, OURS, Method, all_methods
-from measuring import DATA, table
+from benchmarks.fusion_methods import ABLATION, OURS, Method, all_methods
+from benchmarks.measuring import table
+from benchmarks.score_sets import CONFIRMATION, SETS, ScoreSet, load
 from scipy.stats import gmean
-from score_sets import CONFIRMATION, SETS, ScoreSet, load
 from threadpoolctl import threadpool_limits
 
 from medsys import create
@@ -186,22 +186,16 @@ def _chosen_methods(options: argparse.Namespace, default: Iterable[str]) -> dict
     return {name: methods[name] for name in options.methods or default}
 
 
-def main() -> None:
+def main(parser: argparse.ArgumentParser) -> None:
     parts = {"accuracy": accuracy, "robustness": robustness, "timing": timing}
-    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
     parser.add_argument("--methods", nargs="+", choices=all_methods(), metavar="NAME")
     parser.add_argument("--repeats", type=int, default=2, help="halvings, each used both ways")
     parser.add_argument("--rows", nargs="+", type=int, default=[2000, 34_000, 1_000_000])
-    parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--cache", type=Path, default=default_cache_folder() / "compare-fusion")
     parser.add_argument("--resume", action="store_true", help="reuse an earlier run's fused scores")
     options = parser.parse_args()
     with threadpool_limits(1):
         for part in options.parts:
             parts[part](options)
-
-
-if __name__ == "__main__":
-    main()

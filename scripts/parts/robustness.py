@@ -1,7 +1,4 @@
-"""Measures how models of `esc10` clips fare with data as users bring it; see docs/train.md.
-
-python scripts/measure_clips.py novelty rates background related
-"""
+"""Measures how models of `esc10` clips fare with data as users bring it."""
 
 import argparse
 import csv
@@ -13,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 import soxr
-from measuring import DATA, table
+from benchmarks.measuring import table
 
 import medsys
 from medsys.data.tables import write_table
@@ -129,17 +126,11 @@ def _detected(model: medsys.Model, paths: Sequence[str]) -> set[tuple[str, str]]
     return {(row.path, row.event) for row in model.detect(paths) if row.detected}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+def main(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("parts", nargs="+", choices=["novelty", "rates", "background", "related"])
     parser.add_argument("--config", default="default")
-    parser.add_argument("--data", type=Path, default=DATA)
     asked = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(asked.data.resolve() / "esc10", asked.config, Path(folder))
         for part in asked.parts:
             print(f"{part}\n\n{table(dict(getattr(bench, part)()))}\n", flush=True)
-
-
-if __name__ == "__main__":
-    main()

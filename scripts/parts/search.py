@@ -1,7 +1,4 @@
-"""Measures search by example: hits in recordings, ranking of clips, size, memory and speed.
-
-python scripts/measure_search.py [--data DIR] [--parts timed clips footage speed]
-"""
+"""Measures search by example: hits in recordings, ranking of clips, size, memory and speed."""
 
 import argparse
 import csv
@@ -10,15 +7,16 @@ import time
 from pathlib import Path
 
 import numpy as np
-from measuring import DATA, run_medsys
-from search_timed import timed_sets
+from benchmarks.measuring import run_medsys
+from benchmarks.search_timed import timed_sets
 
+from medsys.contracts.tracks import Interval
 from medsys.extraction.sources import Source
 from medsys.inference.features import choose_views
 from medsys.retrieval.finder import Finder, Moment, Query
 from medsys.retrieval.indexing import index
 from medsys.retrieval.layout import WINDOW_S, WINDOWING, Layout
-from medsys.retrieval.sketches import refresh
+from medsys.retrieval.simhash import refresh
 from medsys.retrieval.store import Store
 
 SETS = {
@@ -55,7 +53,7 @@ def clips(args, work):
 
 def simulate(finder, label_of, example):
     """Mark the ten best unmarked hits from their labels, three times over."""
-    marks, rankings = [Moment(example, 0, 10)], []
+    marks, rankings = [Moment(example, Interval(0, 10))], []
 
     def right(moments):
         return [label_of[moment.digest] == label_of[example] for moment in moments]
@@ -100,7 +98,9 @@ def speed(args, work):
             pad(finder._sketches, args.hours // stored, random)
         for count, length_s in ((1, 0), (30, 0), (1, WINDOW_S), (1, 60)):
             starts = zip(random.integers(stored, size=count), 60.0 * np.arange(count), strict=True)
-            marks = [Moment(f"{hour:064x}", start_s, start_s + 3) for hour, start_s in starts]
+            marks = [
+                Moment(f"{hour:064x}", Interval(start_s, start_s + 3)) for hour, start_s in starts
+            ]
 
             def rank(marks=marks, length_s=length_s):
                 query = Query(finder.vectors(marks), np.arange(len(marks)) % 3 < 2, length_s)
@@ -131,10 +131,8 @@ def timed(what, function):
     return result
 
 
-def main():
+def main(parser: argparse.ArgumentParser) -> None:
     parts = {"timed": timed_sets, "clips": clips, "footage": footage, "speed": speed}
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--config", default="default")
     parser.add_argument("--jobs", type=int)
@@ -148,7 +146,3 @@ def main():
     with tempfile.TemporaryDirectory(dir=args.work) as work:
         for part in args.parts:
             parts[part](args, Path(work))
-
-
-if __name__ == "__main__":
-    main()

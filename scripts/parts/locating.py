@@ -1,7 +1,4 @@
-"""Measures `detect --segments` on real, unbroken recordings; see docs/accuracy.md.
-
-python scripts/measure_locating.py intervals five tags room-folds clips memory
-"""
+"""Measures `detect --segments` on real, unbroken recordings."""
 
 import argparse
 import csv
@@ -13,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from measuring import DATA, Measured, run_medsys, run_python, table
+from benchmarks.measuring import Measured, run_medsys, run_python, table
 
 from medsys.data.tables import write_table
 from medsys.media.cutting import cut
@@ -172,15 +169,14 @@ def _cells(measures: dict) -> Row:
     return {key: f"{rate:.2f}" for key, rate in rates.items()} | per_hour
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+def main(parser: argparse.ArgumentParser) -> None:
     parts = ["intervals", "five", "tags", "room-folds", "clips", "memory"]
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--sets", nargs="+", choices=[*SOUNDS, "room"], default=[])
     parser.add_argument("--config", default="default")
-    parser.add_argument("--data", type=Path, default=DATA / "timed")
     parser.add_argument("--baseline", action="store_true", help="Also run the data's baseline.py.")
     asked = parser.parse_args()
+    asked.data /= "timed"
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(asked, Path(folder))
         for part in asked.parts:
@@ -189,7 +185,3 @@ def main() -> None:
                 print(name, cells, file=sys.stderr)
                 rows[name] = cells
             print(f"{part}\n\n{table(rows)}\n", flush=True)
-
-
-if __name__ == "__main__":
-    main()

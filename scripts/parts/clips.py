@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from measuring import DATA, run_medsys, table
+from benchmarks.measuring import run_medsys, table
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
@@ -144,10 +144,8 @@ def double_fusion_cell(data: Path, name: str, preset: str) -> str:
     return f"{plain['mean_auc']:.4f}, {double['mean_auc']:.4f} ({verdict})"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("measure", choices=["presets", "few", "shuffled", "double"])
-    parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--sets", nargs="+", default=list(MANIFESTS))
     parser.add_argument("--presets", nargs="+", default=["default", "offline", "paper"])
     parser.add_argument("--draws", type=int, default=2, help="random choices of examples per fold")
@@ -165,7 +163,3 @@ def main() -> None:
         else:
             rows |= {f"{name}, `{one}`": preset_row(data, name, one) for one in options.presets}
     print(table(rows))
-
-
-if __name__ == "__main__":
-    main()

@@ -22,12 +22,13 @@ import numpy as np
 
 import medsys
 from medsys.config import load_config, presets
+from medsys.fitting.events import TrainingSet
 from medsys.fusing.fuser import Fuser
 from medsys.retrieval.indexing import index
 from medsys.retrieval.querying import search
 from medsys.storage.cache import Cache
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
 from media import making
 from running import harness
 from storage import fuzzing
@@ -85,7 +86,7 @@ def fusion_trials(folder: Path, rounds: int, random: np.random.Generator) -> Tri
     (table := folder / "scores.csv").write_text("\n".join(["id,event,x,y,z", *rows]))
     path, methods = folder / "damaged.fusion", ("calibration", "logistic", "mfom", "rlf")
     for method in methods:
-        Fuser.fit(method, scores, truth, events="ab", detectors="xyz").save(path)
+        Fuser.fit(method, TrainingSet(scores, truth), events="ab", detectors="xyz").save(path)
         whole = path.read_bytes()
         medsys.apply_fusion(path, table)
         for _ in range(rounds // len(methods)):
@@ -156,12 +157,11 @@ class Command:
         return "survived, but took over 2 s" if late else "survived"
 
 
-def main() -> int:
+def main(parser: argparse.ArgumentParser) -> int:
     suites = {
         "media": media_trials, "configs": config_trials, "fusions": fusion_trials,
         "models": model_trials, "kills": kill_trials,
     }  # fmt: skip
-    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=suites, default=list(suites))
     parser.add_argument("--inputs", type=int, default=2000, help="fuzzed inputs of each kind")
     parser.add_argument("--kills", type=int, default=12, help="kills of each command")
@@ -187,7 +187,3 @@ def main() -> int:
     for failure, count in failures.most_common():
         print(f"{count} x {failure}")
     return bool(failures)
-
-
-if __name__ == "__main__":
-    sys.exit(main())

@@ -17,6 +17,7 @@ from medsys.data.folds import make_folds, splits
 from medsys.evaluation.protocol import choose_protocol, used_items
 from medsys.execution.run import Run
 from medsys.extraction.views import decodes
+from medsys.fitting.events import TrainingSet
 from medsys.fusing.fuser import Fuser
 from medsys.model.detectors import fit_detector
 from medsys.scoring.metrics import auc
@@ -52,15 +53,15 @@ def run_halvings(manifest: Path, config_name: str, repeats: int) -> tuple[list[s
             keys = [view.key for view in views.values()]
             vectors = [encoded.vectors.select(rows, keys) for rows in (base, fusing, test)]
             folds = make_folds(truth[base], groups[base], seed=seed)
-            lesson = (views, vectors[0], truth[base], folds, groups[base], seed)
-            fitted = [fit_detector(one, *lesson) for one in config.detectors.values()]
+            training_set = (views, vectors[0], truth[base], folds, groups[base], seed)
+            fitted = [fit_detector(one, *training_set) for one in config.detectors.values()]
             detectors, held_out = zip(*filter(None, fitted), strict=True)
             margins = [np.stack([one.score(v) for one in detectors], axis=2) for v in vectors[1:]]
             platt = partial(_platt, np.stack(held_out, axis=2), truth[base])
             names = {"events": events, "detectors": list(map(str, range(len(detectors))))}
 
             def test_aucs(spec: object, fit_on: np.ndarray, test_on: np.ndarray) -> list[float]:
-                fuser = Fuser.fit(spec, fit_on, truth[fusing], groups=groups[fusing], **names)
+                fuser = Fuser.fit(spec, TrainingSet(fit_on, truth[fusing], groups[fusing]), **names)
                 return list(map(auc, fuser.score(test_on).T, truth[test].T))
 
             forms = (list(map(platt, margins)), margins, list(map(_ranks, margins)))

@@ -1,4 +1,4 @@
-"""The part of measure_search.py that looks for events in unbroken recordings.
+"""The part of `bench.py search` that looks for events in unbroken recordings.
 
 One split of a set is indexed. Some occurrences of an event are the examples, and the hits are
 scored against its other occurrences; a hit on an example counts neither way.
@@ -10,23 +10,23 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from measuring import table
+from benchmarks.measuring import table
 from numpy.lib.stride_tricks import sliding_window_view
 
 import medsys
 from medsys.config import ViewConfig
 from medsys.contracts.tracks import Interval
 from medsys.execution.run import Run
-from medsys.extraction.reduction import Grid
+from medsys.extraction.plan import Grid
 from medsys.extraction.sources import identify
 from medsys.extraction.views import View
-from medsys.retrieval.excerpts import chunks_in, read_chunks
+from medsys.retrieval.chunks import chunks_in, read_chunks
 from medsys.retrieval.finder import Finder, Query
 from medsys.retrieval.querying import describe
 from medsys.retrieval.store import Store
 from medsys.scoring.intervals import average_precision
 from medsys.scoring.matching import match, overlapping, suppress
-from medsys.training.encoding import survey_of
+from medsys.training.encoding import statistics_of
 
 SETS = ["finch", "drums", "cough", "piha", "wheeze", "room"]
 TOP = 500
@@ -111,7 +111,7 @@ class Correlation:
         name, self.step_s = ("motion-frames", 0.25) if is_video else ("mel-frames", 0.01)
         with Run(jobs=jobs) as run:
             sources = list(identify(run, map(Path, paths)).values())
-            view = View.of(ViewConfig(name, "pool", ""), 0, survey_of(sources, self.step_s))
+            view = View.of(ViewConfig(name, "pool", ""), 0, statistics_of(sources, self.step_s))
             grid, parts = Grid(view.feature_key, self.step_s), defaultdict(list)
             wanted = {source: chunks_in(0, source.declared_s) for source in sources}
             for source, _, frames in read_chunks(run, {grid: view}, wanted):

@@ -1,9 +1,6 @@
-"""The Newton step of both fusions: a quadratic programme with non-negative variables."""
+"""A Newton step under bounds: a quadratic programme with non-negative variables."""
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
-from scipy.linalg.lapack import dposv
-from scipy.optimize import nnls
 
 _MOST_EXCHANGES = 25
 
@@ -14,12 +11,17 @@ def solve_non_negative(matrix: np.ndarray, target: np.ndarray, free: np.ndarray)
     `free` guesses which variables end above zero. Block principal pivoting (Judice and Pires
     1994) mends all wrong guesses at once, so a good guess costs one or two factorisations.
     """
+    from scipy.linalg import cholesky, lapack, solve_triangular  # scoring needs no solver
+    from scipy.optimize import nnls
+
     slack = 1e-12 * np.abs(target).max(initial=0)
     for _ in range(_MOST_EXCHANGES):
         solution = np.zeros(len(target))
         if (rows := np.flatnonzero(free)).size:
             block = matrix.take(rows, axis=0).take(rows, axis=1)
-            _, solution[rows], failed = dposv(block.T, target[rows], lower=True, overwrite_a=True)
+            _, solution[rows], failed = lapack.dposv(
+                block.T, target[rows], lower=True, overwrite_a=True
+            )
             if failed:
                 break
         wrong = np.where(free, solution < 0, matrix @ solution < target - slack)

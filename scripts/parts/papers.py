@@ -7,11 +7,11 @@
 import argparse
 from pathlib import Path
 
-import compare_kernels
 import numpy as np
-from halvings import KINDS, METHODS, run_halvings
+from benchmarks.halvings import KINDS, METHODS, run_halvings
+from benchmarks.measuring import table
 from matplotlib.figure import Figure
-from measuring import DATA, table
+from parts import kernels as compare_kernels
 
 import medsys
 from medsys.data.dataset import load_dataset
@@ -102,11 +102,9 @@ def halvings(manifest: Path, config: str, repeats: int) -> None:
     print(f"{manifest}: mean AUC by kind of score (Table 2)\n\n{table(rows)}\n", flush=True)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("experiment", nargs="?", choices=["flower17", "halvings"])
     parser.add_argument("manifests", nargs="*", type=Path, help="default: fights and esc10")
-    parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--config", default="paper", help="the detectors of the halvings")
     parser.add_argument("--repeats", type=int, default=10)
     parser.add_argument("--plot", type=Path, default=Path("flower17-curves.png"))
@@ -117,7 +115,3 @@ def main() -> None:
         usual = [options.data / name / "clips.csv" for name in ("fights", "esc10")]
         for manifest in options.manifests or usual:
             halvings(manifest, options.config, options.repeats)
-
-
-if __name__ == "__main__":
-    main()

@@ -9,7 +9,7 @@ import numpy as np
 
 from medsys.retrieval.layout import fixed_noise
 
-SKETCH_BITS = 256
+HASH_BITS = 256
 
 _AXES = 32
 _WHITENING = 0.25  # a power of the variance; 0.5 would level the axes
@@ -18,7 +18,7 @@ _LEAST_SPREAD = 0.1  # of the view's mean spread
 
 
 @dataclass(frozen=True)
-class Space:
+class Whitening:
     """Each view is standardised, has its strongest axes damped, and is scaled to length one."""
 
     centres: np.ndarray  # (views, width)
@@ -31,10 +31,10 @@ class Space:
         products = np.zeros((views, width, width))
         for batch in batches:
             for view in range(views):
-                own = batch[~np.isnan(batch[:, view, 0]), view].astype(float)
-                counts[view] += len(own)
-                sums[view] += own.sum(axis=0)
-                products[view] += own.T @ own
+                rows = batch[~np.isnan(batch[:, view, 0]), view].astype(float)
+                counts[view] += len(rows)
+                sums[view] += rows.sum(axis=0)
+                products[view] += rows.T @ rows
         parts = zip(*map(_fit_view, counts, sums, products), strict=True)
         return cls(*(np.array(part, np.float32) for part in parts))
 
@@ -46,14 +46,14 @@ class Space:
             embedded[:, view] -= embedded[:, view] @ axes.T @ axes
         return unit(embedded)
 
-    def sketch(self, embedded: np.ndarray) -> np.ndarray:
+    def simhash(self, embedded: np.ndarray) -> np.ndarray:
         """Return words (rows, views, 4) whose differing bits measure angles (Charikar 2002)."""
         sides = embedded.reshape(-1, embedded.shape[2]) @ self._planes > 0
         return np.packbits(sides, axis=1).view("<u8").reshape(*embedded.shape[:2], -1)
 
     @cached_property
     def _planes(self) -> np.ndarray:
-        return fixed_noise(self.centres.shape[1], SKETCH_BITS)
+        return fixed_noise(self.centres.shape[1], HASH_BITS)
 
 
 def unit(array: np.ndarray) -> np.ndarray:

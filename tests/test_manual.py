@@ -23,7 +23,8 @@ from medsys.data.tables import write_table
 
 ROOT = Path(__file__).parents[1]
 # The plugin tutorial builds a project step by step, and has a test of its own.
-PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/*.md")) - {ROOT / "docs/plugins.md"})]
+PLUGINS = ROOT / "docs/tutorials/plugins.md"
+PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/**/*.md")) - {PLUGINS})]
 NOT_RUN = ("serve", "demo", "--scheduler")  # each is run whole by its own test
 SMALL = """
 [detectors.mfcc]
@@ -41,8 +42,9 @@ def blocks(page, languages):
 
 def commands(page):
     for line in "".join(blocks(page, "sh|console")).splitlines():
-        words = shlex.split(re.sub(r"^(\$ |uv run |MEDSYS_\w+=\S+ )", "", line), comments=True)
-        if words[:1] == ["medsys"] and not set(words) & set(NOT_RUN):
+        line = re.sub(r"^(\$ |uv run |MEDSYS_\w+=\S+ )", "", line)
+        words = shlex.split(line, comments=True) if line.startswith("medsys ") else []
+        if words and not set(words) & set(NOT_RUN):
             yield words[1:]
 
 
@@ -139,7 +141,7 @@ def test_configs_load(page, tmp_path):
         assert medsys.config.load_config(tmp_path / "example.toml").detectors
 
 
-@pytest.mark.parametrize("page", [*PAGES, ROOT / "docs/plugins.md"], ids=lambda p: p.name)
+@pytest.mark.parametrize("page", [*PAGES, PLUGINS, ROOT / "CHANGELOG.md"], ids=lambda p: p.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         linked = page.parent / target if target else page
@@ -164,3 +166,8 @@ def test_public_functions_document_their_parameters_with_an_example(name, worksp
     result = doctest.DocTestRunner().run(example)
     assert result.attempted
     assert not result.failed
+
+
+def test_the_api_reference_has_every_public_name():
+    page = (ROOT / "docs/reference/api.md").read_text("utf-8")
+    assert set(re.findall(r"^::: medsys\.(\w+)", page, re.M)) == PUBLIC.keys() - {"hookimpl"}

@@ -1,4 +1,4 @@
-"""Follows docs/plugins.md from its first file to the installed package."""
+"""Follows the plugin tutorial from its first file to the installed package."""
 
 import re
 import runpy
@@ -12,10 +12,12 @@ from pathlib import Path
 from typer.testing import CliRunner
 
 from medsys.cli.app import app
-from medsys.data.tables import read_table
+from medsys.data.tables import read_table, write_table
+from medsys.media.synthetic import write_recording
 
 ROOT = Path(__file__).parents[2]
-BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/plugins.md").read_text("utf-8"), re.DOTALL)
+PAGE = (ROOT / "docs/tutorials/plugins.md").read_text("utf-8")
+BLOCKS = re.findall(r"```(\w+)\n(.*?)```", PAGE, re.DOTALL)
 FILES = dict(text.removeprefix("# ").split("\n", 1) for kind, text in BLOCKS if kind != "sh")
 COMMANDS = "".join(text for kind, text in BLOCKS if kind == "sh").replace("\\\n", "").splitlines()
 
@@ -51,11 +53,16 @@ def test_from_one_file_to_an_installed_package(tmp_path, clips, python, known, m
         if not name.startswith("plugins/"):
             (tmp_path / name).write_text(text, "utf-8")
     monkeypatch.chdir(tmp_path)
-    checked, _, _, compared = (
+    rows = [("day.flac", *row) for row in write_recording(tmp_path / "day.flac", seed=0)]
+    write_table("day.csv", ["path", "label", "start", "end"], rows)
+    checked, _, _, compared, checked_timed, trained = (
         CliRunner().invoke(app, shlex.split(line)[1:], catch_exceptions=False).stdout
         for line in COMMANDS
     )
     assert "feature loudness passes" in checked
+    assert "frame-detector linear passes" in checked_timed
+    assert "segmenter runs passes" in checked_timed
+    assert re.search(r"^all +12 +(1\.000|0\.[1-9])", trained, re.MULTILINE)
     assert re.search(r"^median +1\.0000", compared, re.MULTILINE)
     found = read_table(tmp_path / "found.csv", known=["path"])
     rows = zip(*map(found.texts, ("path", "event", "probability")), strict=True)

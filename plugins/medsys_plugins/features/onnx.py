@@ -45,7 +45,7 @@ class OnnxFeature(Feature[Any]):
 
     The model takes one tensor: (values - mean) / std, where values are pixels or samples in [0, 1]
     and [-1, 1], or mel levels in decibels. Its output is reduced by `pool` over all axes but
-    `feature_axis`. docs/networks.md describes each parameter.
+    `feature_axis`. The manual describes each parameter.
     """
 
     keep = True

@@ -182,7 +182,7 @@ def use_plugin(path: str | Path) -> None:
     Raises:
         MedsysError: The file does not run, or registers a name that is taken.
 
-    Example:
+    Examples:
         >>> _ = Path("none.py").write_text("x = 1")
         >>> medsys.use_plugin("none.py")  # doctest: +ELLIPSIS
         Traceback (most recent call last):
@@ -247,7 +247,7 @@ def create(kind: str, spec: Spec, /, **settings: Any) -> Any:
     Raises:
         UsageError: A name is unknown, or a value is out of its range.
 
-    Example:
+    Examples:
         >>> medsys.create("fusion", "mean", normaliser="rank")
         MeanFusion(normaliser='rank')
     """

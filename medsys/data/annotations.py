@@ -84,7 +84,7 @@ def import_annotations(
     Raises:
         MedsysError: A file is malformed, a name fits two recordings, or nothing can be imported.
 
-    Example:
+    Examples:
         >>> medsys.import_annotations("labels/a.txt", "recordings").to_frame().label[0]
         'dog-bark'
     """

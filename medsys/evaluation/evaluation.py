@@ -122,7 +122,7 @@ def evaluate(
     Raises:
         MedsysError: The data cannot be read, or no event has two independent examples.
 
-    Example:
+    Examples:
         >>> medsys.evaluate("clips")["mean_auc"]
         1.0
     """

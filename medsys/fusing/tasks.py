@@ -61,7 +61,7 @@ def train_fusion(
     Raises:
         MedsysError: The table is wrong or ambiguous, or an event lacks a class.
 
-    Example:
+    Examples:
         >>> table = pd.DataFrame({"label": [0, 1] * 10, "ear": np.arange(20) % 2, "eye": 0.5})
         >>> medsys.train_fusion(table).importances() > 0
         array([[ True, False]])
@@ -107,7 +107,7 @@ def apply_fusion(
     Raises:
         MedsysError: The table lacks a detector, or has an unknown one.
 
-    Example:
+    Examples:
         >>> medsys.apply_fusion(medsys.train_fusion("scores.csv"), "new.csv")
         <FusedRows: 30 rows>
     """
@@ -158,7 +158,7 @@ def compare_on_table(
     Raises:
         MedsysError: The table is wrong or ambiguous, or has too few examples.
 
-    Example:
+    Examples:
         >>> list(medsys.compare_on_table("scores.csv", ["mean", "maximum"])["fusions"])
         ['mean', 'maximum']
     """

@@ -59,7 +59,7 @@ def detect(
     Raises:
         MedsysError: The model cannot be loaded, or none of the media can be read.
 
-    Example:
+    Examples:
         >>> [row.event for row in medsys.detect("events.medsys", "bark.wav") if row.detected]
         ['dog-bark']
     """

@@ -112,7 +112,7 @@ def features(
     Raises:
         MedsysError: None of the media can be read.
 
-    Example:
+    Examples:
         >>> hush = medsys.Audio(np.zeros(8000), rate_hz=8000)
         >>> medsys.features([hush, "bark.wav"], model="events.medsys")
         <Features: 2 files of mfcc>

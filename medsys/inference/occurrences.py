@@ -126,7 +126,7 @@ def locate(
     Raises:
         MedsysError: The model cannot be loaded, or none of the media can be read.
 
-    Example:
+    Examples:
         >>> found = medsys.locate("events.medsys", "night.wav", merge_gap_s=0.5)
         >>> found[0].event, round(found[0].start), round(found[0].end)
         ('dog-bark', 1, 2)

@@ -92,7 +92,7 @@ def tracks(model: Model | str | Path, media: MediaPaths, **options: Unpack[RunOp
     Raises:
         MedsysError: The model cannot be loaded, or none of the media can be read.
 
-    Example:
+    Examples:
         >>> [track] = medsys.tracks("events.medsys", "night.wav")
         >>> track.events, track.probabilities.shape
         (['dog-bark', 'door-slam'], (120, 2))

@@ -61,7 +61,7 @@ class Audio(InMemory):
     Raises:
         UsageError: The array has another shape or type, or the rate is no positive whole number.
 
-    Example:
+    Examples:
         >>> medsys.Audio(np.zeros((2, 24000)), rate_hz=16000, name="hush")
         Audio('hush', 1.5 s)
     """
@@ -113,7 +113,7 @@ class Video(InMemory):
     Raises:
         UsageError: The array has another shape or range, or the rate is not above 0.
 
-    Example:
+    Examples:
         >>> medsys.Video(np.zeros((50, 48, 64, 3), np.uint8), fps=25, name="dark")
         Video('dark', 2 s)
     """
@@ -174,7 +174,7 @@ class Picture(InMemory):
     Raises:
         UsageError: The array has another shape or range.
 
-    Example:
+    Examples:
         >>> medsys.Picture(np.ones((48, 64, 3)), name="white").pixels.max()
         np.uint8(255)
     """

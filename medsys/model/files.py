@@ -22,7 +22,7 @@ def save(model: Model, path: str | Path) -> None:
     Raises:
         MedsysError: The place cannot be written, or holds another kind of file.
 
-    Example:
+    Examples:
         >>> medsys.save(medsys.load("events.medsys"), "copy.medsys")
     """
     archive.save(path, "model", model_state(model), MIGRATIONS)
@@ -37,7 +37,7 @@ def load(path: str | Path) -> Model:
     Raises:
         MedsysError: It is damaged, needs a plugin that is not loaded, or is of a newer format.
 
-    Example:
+    Examples:
         >>> medsys.load("events.medsys").events
         ['dog-bark', 'door-slam']
     """

@@ -49,7 +49,7 @@ def write_report(evaluation: Evaluation, path: str | Path, **options: Unpack[Run
     Raises:
         MedsysError: The place cannot be written, or holds an input or another kind of file.
 
-    Example:
+    Examples:
         >>> medsys.write_report(medsys.evaluate("clips"), "report.html")
     """
     check_replaceable([as_output(path)], evaluation.inputs)

@@ -76,7 +76,7 @@ def index(
     Raises:
         MedsysError: None of the media can be read, or the index has other features.
 
-    Example:
+    Examples:
         >>> medsys.index("clips", "clips.index").files
         15
     """

@@ -75,7 +75,7 @@ def search(
     Raises:
         MedsysError: The index or an example cannot be read.
 
-    Example:
+    Examples:
         >>> _ = medsys.index("footage", "footage.index")
         >>> Path(medsys.search("footage.index", "bark.wav", top=3)[0].path).parent.name
         'dog-bark'

@@ -59,7 +59,7 @@ def serve(index: str | Path, *, port: int = 0, **options: Unpack[RunOptions]) ->
     Raises:
         MedsysError: The index cannot be opened, or the port is taken.
 
-    Example:
+    Examples:
         >>> medsys.serve("footage.index", port=8000)  # doctest: +SKIP
     """
     if not (isinstance(port, int) and 0 <= port <= _LAST_PORT):

@@ -75,7 +75,7 @@ def score_detections(
         MedsysError: A table is wrong or ambiguous, or the two have no item or event in common.
         UsageError: A collar or a segment length is not positive, or is given without intervals.
 
-    Example:
+    Examples:
         >>> truth = pd.DataFrame({"id": [1, 2, 3], "label": [1, 0, 0]})
         >>> found = pd.DataFrame({"id": [1, 2, 3], "score": [0.7, 0.9, 0.1]})
         >>> medsys.score_detections(found, truth)["mean_auc"]

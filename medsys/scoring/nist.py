@@ -45,7 +45,7 @@ def score_nist(
     Raises:
         MedsysError: A trial is missing from a file, or none is a target.
 
-    Example:
+    Examples:
         >>> files = {name: f"{name}.csv" for name in ("ref", "index", "thresh")}
         >>> medsys.score_nist("detect.csv", **files)["events"]["dog-bark"]["misses"]
         0

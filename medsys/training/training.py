@@ -61,7 +61,7 @@ def train(
         MedsysError: The data cannot be read, has too few examples, or has times or tags from
             which nothing better than a constant can be learned.
 
-    Example:
+    Examples:
         >>> medsys.train("clips", settings={"fusion": "mean"})
         <Model: dog-bark, door-slam>
     """

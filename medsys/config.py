@@ -61,6 +61,8 @@ class Config:
     fusion: dict[str, Any]
     segmenters: list[dict[str, Any]]
     """Cross-validation chooses among them."""
+    draft: bool = False
+    """Whether training on recordings gives up some accuracy to finish within seconds."""
 
     @property
     def views(self) -> dict[str, ViewConfig]:
@@ -83,7 +85,7 @@ def load_config(source: ConfigSource = "default", settings: Settings = ()) -> Co
             for key in reversed(str(path).strip().split(".")):
                 value = {key: value}
             table = _extend(table, _anchor(value, Path()))
-        return _build(name, table)
+        return _build(Path(name).name, table)  # reports are passed around, and folders are private
     except RecursionError:
         raise UsageError(f"config {name}: it is nested too deeply") from None
     except UsageError as error:
@@ -167,7 +169,9 @@ def _parse(setting: str) -> tuple[str, Any]:
 
 
 def _build(name: str, table: dict[str, Any]) -> Config:
-    _check_table(table, ("detectors", "fusion", "segmenter", "extends"), "the top level")
+    _check_table(table, ("detectors", "fusion", "segmenter", "draft", "extends"), "the top level")
+    if not isinstance(table.get("draft", False), bool):
+        raise UsageError("draft must be true or false, without quotes")
     if "extends" in table:
         raise UsageError("extends belongs in a file; choose a preset with --config")
     sections = table.get("detectors", {})
@@ -199,6 +203,7 @@ def _build(name: str, table: dict[str, Any]) -> Config:
             _part({"segmenter": spec}, "segmenter")
             for spec in (segmenters if isinstance(segmenters, list) else [segmenters])
         ],
+        table.get("draft", False),
     )
 
 

@@ -5,11 +5,16 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
 
 log = logging.getLogger("medsys")
 
+Listener = Callable[[str, float], None]
+"""Takes an activity and the share of it that is done. It may raise, to stop the run."""
+
 _LOG_PROGRESS_EVERY_S = 15
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
 class _Handler(logging.Handler):
@@ -34,9 +39,21 @@ def show(level: int) -> None:
 
 
 @contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    """Send the progress of this thread's runs to `listener`, and not to the terminal."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+@contextmanager
 def progress(activity: str, total: float) -> Iterator[Callable[[float], None]]:
     """Yield a function that takes the work just done: a bar on a terminal, else rare lines."""
-    if log.isEnabledFor(logging.INFO) and sys.stderr.isatty():
+    if listener := _listener.get():
+        listener(activity, 0)
+    elif log.isEnabledFor(logging.INFO) and sys.stderr.isatty():
         from rich.console import Console
         from rich.progress import Progress
 
@@ -50,7 +67,9 @@ def progress(activity: str, total: float) -> Iterator[Callable[[float], None]]:
     def advance(amount: float) -> None:
         nonlocal done, reported
         done += amount
-        if (now := time.monotonic()) - reported >= _LOG_PROGRESS_EVERY_S and 0 < done < total:
+        if listener:
+            listener(activity, done / total)
+        elif (now := time.monotonic()) - reported >= _LOG_PROGRESS_EVERY_S and 0 < done < total:
             left = timedelta(seconds=round((now - started) * (total - done) / done))
             log.info("%s: %d%%, %s left", activity, 100 * done / total, left)
             reported = now

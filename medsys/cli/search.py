@@ -69,6 +69,10 @@ def search(
 
 def serve(
     index: IndexFile,
+    model: Annotated[Path | None, Option(help="Draw what this model finds.")] = None,
+    labels: Annotated[Path | None, Option(help="A manifest to open as marks.")] = None,
+    complete: o.Complete = False,
+    config: o.Preset = None,
     port: Annotated[
         int, Option(min=0, max=65535, help="The port on this machine; 0 takes a free one.")
     ] = 0,
@@ -77,8 +81,17 @@ def serve(
     plugin: o.Plugins = None,
     quiet: o.Quiet = False,
 ) -> None:
-    """Start a local page on which to search an index, mark the hits and export the marks."""
+    """Start a local page on which to search an index, label on a timeline, and train."""
     o.start(quiet, plugin)
     from medsys.review import server
 
-    server.serve(index, port=port, cache=cache, device=device)
+    server.serve(
+        index,
+        model=model,
+        labels=labels,
+        complete=complete,
+        config=config,
+        port=port,
+        cache=cache,
+        device=device,
+    )

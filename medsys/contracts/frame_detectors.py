@@ -23,6 +23,10 @@ class FrameDetector(ABC):
         """Once fitted, how many steps to either side can change a step's score."""
         return 0
 
+    def draft(self) -> Self:
+        """Return a copy that is fitted several times faster, for a model that will be redone."""
+        return self
+
     @abstractmethod
     def fit(self, X: np.ndarray, y: np.ndarray, lengths: np.ndarray) -> Self:
         """Learn from all training recordings, laid end to end.

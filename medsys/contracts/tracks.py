@@ -58,6 +58,8 @@ class ScoreTrack:
     """Like `scores`: that it ends near the step."""
     start_s: float = 0.0
     path: str = ""
+    detectors: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
+    """Like `scores`, from each detector alone; only the review page asks for them."""
 
     @classmethod
     def of(cls, channels: np.ndarray, step_s: float, events: list[str], first: int = 0) -> Self:

@@ -11,6 +11,7 @@ import numpy as np
 
 from medsys.contracts.tracks import Interval
 from medsys.contracts.truth import UNKNOWN
+from medsys.data.checked import spell_out
 from medsys.data.entries import Entry
 from medsys.data.event_folders import read_event_folders
 from medsys.data.labels import mark_events, name_events
@@ -31,6 +32,8 @@ class Item:
     group: str = ""
     split: str = ""
     fold: str = ""
+    checked: frozenset[str] = frozenset()
+    """The events of which no occurrence in or around it is left unlabelled."""
 
     @property
     def interval(self) -> Interval:
@@ -54,11 +57,23 @@ class Dataset:
     truth: np.ndarray
     in_memory: Mapping[Path, InMemory] = field(default_factory=dict)
     """The media that some items' paths stand for."""
+    partly_checked: bool = False
+    """Whether checked stretches hold occurrences. Time outside the items is then unknown."""
 
     def select(self, rows: np.ndarray) -> "Dataset":
         """Keep the rows given as numbers or as a mask."""
         rows = np.arange(len(self.items))[rows]
         return replace(self, items=[self.items[row] for row in rows], truth=self.truth[rows])
+
+    @property
+    def measurable(self) -> np.ndarray:
+        """(items, events): where each event's segments can be judged.
+
+        Marks outside checked stretches were picked by a search or a model, so they would flatter.
+        """
+        if not self.partly_checked:
+            return np.ones(self.truth.shape, bool)
+        return np.array([[e in item.checked for e in self.events] for item in self.items], bool)
 
     def column(self, name: str) -> np.ndarray:
         return np.array([getattr(item, name) for item in self.items])
@@ -89,7 +104,7 @@ def dataset_of(table: Table, *, path: str | None = None, label: str | None = Non
 
 def gather_entries(origin: Path, entries: Sequence[Entry]) -> Dataset:
     """Make one item of the `entries` with the same path and times. Errors name their `origin`."""
-    if not entries:
+    if not (entries := spell_out(entries)):
         raise MedsysError(f"{origin}: no labelled media; expected a subfolder or rows per event")
     items: list[Item] = []
     numbers: dict[tuple[str, float, float], int] = {}
@@ -109,7 +124,12 @@ def gather_entries(origin: Path, entries: Sequence[Entry]) -> Dataset:
     if_not = np.array([[0 if entry.present is None else UNKNOWN] for entry in entries], np.int8)
     truth = np.full((len(items), len(events)), UNKNOWN, np.int8)
     np.maximum.at(truth, rows, np.where(mark_events(labels, events), if_named, if_not))
-    return Dataset(origin, items, events, truth)
+    for row, entry in zip(rows.tolist(), entries, strict=True):
+        if entry.checked:
+            items[row] = replace(items[row], checked=items[row].checked | set(entry.label))
+    dataset = Dataset(origin, items, events, truth, partly_checked=True)
+    is_checked = any(entry.checked for entry in entries)
+    return replace(dataset, partly_checked=is_checked and (dataset.measurable & (truth == 1)).any())
 
 
 def _regroup(dataset: Dataset, group_by: str) -> Dataset:

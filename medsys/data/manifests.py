@@ -19,7 +19,7 @@ _WINDOWS_DRIVE = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 
 def is_manifest_column(name: str) -> bool:
     """Say whether a manifest gives a meaning to the column `name`, which is in lower case."""
-    is_fixed = name in ("group", "split", "fold", "present")
+    is_fixed = name in ("group", "split", "fold", "present", "checked")
     return is_fixed or PATH.matches(name) or LABEL.matches(name) or is_time_column(name)
 
 
@@ -43,7 +43,8 @@ def read_manifest(
             map(fold_name, table.optional("group")),
             _read_splits(table),
             _read_folds(table),
-            _read_presence(table),
+            _read_flags(table, "present"),
+            map(bool, _read_flags(table, "checked")),
         )
     )
 
@@ -83,7 +84,7 @@ def _read_folds(table: Table) -> list[str]:
     return [fold_name(re.sub(r"[.,]0+$", "", fold)) for fold in folds]
 
 
-def _read_presence(table: Table) -> list[bool | None]:
-    if not table.has("present"):
+def _read_flags(table: Table, column: str) -> list[bool | None]:
+    if not table.has(column):
         return [None] * len(table)
-    return table.parsed("present", lambda text: parse_flag(text) if text else None, object).tolist()
+    return table.parsed(column, lambda text: parse_flag(text) if text else None, object).tolist()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from medsys.contracts.tracks import Interval, Segment
+from medsys.contracts.tracks import Segment
 from medsys.contracts.truth import UNKNOWN
 from medsys.extraction.sources import Source
 from medsys.inference.rules import Rules
@@ -27,37 +27,30 @@ class Located(NamedTuple):
     """Pairs of an event and a file whose truth gives no times for it."""
 
 
-def tested_time(corpus: Corpus) -> dict[Source, list[Interval]]:
-    """Return the territories of the items, joined where they touch, in one file per content."""
-    sources = {source.digest: source for source in corpus.sources if source.declared_s != 0}
-    joined: dict[Source, list[Interval]] = defaultdict(list)
-    for row in np.argsort(corpus.territories_s[:, 0], kind="stable"):
-        if source := sources.get(corpus.sources[row].digest):
-            start_s, end_s = corpus.territories_s[row].tolist()
-            if (before := joined[source]) and start_s <= before[-1].end_s:
-                start_s, end_s = before[-1].start_s, max(end_s, before.pop().end_s)
-            before.append(Interval(start_s, end_s))
-    return dict(joined)
-
-
 def locate_tested(
     model: Model, corpus: Corpus, tags: np.ndarray, scans: dict[Source, Scan]
 ) -> Located:
     """Keep the segments whose middles lie in the tested time."""
     rules, located, ends_s = Rules.of(model), Located([], [], {}, []), {}
-    for source, intervals in tested_time(corpus).items():
-        if scan := scans.get(source):
-            ends_s[source.digest] = scan.duration_s
-            located.durations_s[source.digest] = np.diff(
-                np.minimum(intervals, scan.duration_s)
-            ).sum()
+    measurable = corpus.dataset.measurable
+    tested = {
+        event: {one.digest: np.ravel(t) for one, t in corpus.select(rows).territories.items()}
+        for event, rows in zip(model.events, measurable.T, strict=True)
+    }
+    judged = corpus.select(measurable.any(axis=1)).territories
+    by_content = {source.digest: scan for source, scan in scans.items()}
+    for content, intervals in ((source.digest, times) for source, times in judged.items()):
+        if scan := by_content.get(content):
+            ends_s[content] = scan.duration_s
+            located.durations_s[content] = np.diff(np.minimum(intervals, scan.duration_s)).sum()
             located.found.extend(
-                row._replace(path=source.digest)
+                row._replace(path=content)
                 for row in rules.apply(scan)
-                if np.searchsorted(np.ravel(intervals), (row.start + row.end) / 2) % 2
+                if np.searchsorted(tested[row.event].get(content, []), (row.start + row.end) / 2)
+                % 2
             )
     untimed = tags | ((corpus.truth == UNKNOWN) & ~corpus.timed[:, None])
-    for row, event in np.argwhere((corpus.truth == 1) | untimed):
+    for row, event in np.argwhere(((corpus.truth == 1) & measurable) | untimed):
         content, item, name = (
             corpus.sources[row].digest,
             corpus.dataset.items[row],

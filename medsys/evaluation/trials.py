@@ -10,7 +10,7 @@ import numpy as np
 from medsys import registry
 from medsys.config import Config, DetectorConfig
 from medsys.errors import unknown_name
-from medsys.evaluation.segments import Located, locate_tested, tested_time
+from medsys.evaluation.segments import Located, locate_tested
 from medsys.execution.run import Run
 from medsys.extraction.vectors import Vectors
 from medsys.fitting.events import TrainingSet
@@ -79,7 +79,7 @@ def run_clip_trial(run: Run, clips: ClipSet, tested: Corpus, vectors: Vectors) -
 
 def run_trial(run: Run, model: Model, corpus: Corpus, tags: np.ndarray, *, timed: bool) -> Trial:
     """Run a model on the files of a corpus as `detect` would; with `--segments` if `timed`."""
-    items, wanted = (with_background(corpus), tested_time(corpus)) if timed else (corpus, None)
+    items, wanted = (with_background(corpus), corpus.territories) if timed else (corpus, None)
     found = predict(run, model, items.excerpts, every_detector=True, wanted=wanted)
     rows = np.flatnonzero(found.readable)
     arrays = [found.scores[rows], found.fused[rows], found.probabilities[rows]]

@@ -65,6 +65,7 @@ def scan(
     wanted: Mapping[Source, Sequence[Interval]] | None = None,
     averaged: Mapping[Source, Sequence[Interval]] | None = None,
     tap: TrackTap | None = None,
+    apart: bool = False,
 ) -> Iterator[Scan]:
     """Yield the scan of each readable file, in no fixed order. Finished scans are cached.
 
@@ -76,6 +77,7 @@ def scan(
         wanted: If given, what lies far from these intervals may be left out.
         averaged: The intervals of `detector_means`.
         tap: Gets each file's track. No scan is then taken from the cache.
+        apart: The tracks also have each detector's log odds alone.
     """
     if not sources:
         return
@@ -109,7 +111,7 @@ def scan(
     tracker = Tracker(scorers, len(model.events), locator.step_s, locator.windows, model.rate_hz)
     for tracks in tracker.track(run, waiting, wanted) if waiting else ():
         source = tracks.source
-        arrays = _scan_file(model, names, tracks, averaged.get(source, ()), tap)
+        arrays = _scan_file(model, names, tracks, averaged.get(source, ()), tap, apart)
         duration_s = max(tracks.duration_s, source.declared_s or 0) if wanted else tracks.duration_s
         arrays["duration_s"] = np.array(duration_s)
         problems = [problem for problem in run.problems if problem.path == source.path]
@@ -139,6 +141,7 @@ def _scan_file(
     tracks: FileTracks,
     intervals: Sequence[Interval],
     tap: TrackTap | None,
+    apart: bool,
 ) -> dict[str, np.ndarray]:
     locator, events = model.locator, model.events
     segmenter = RollingSegmenter(locator.segmenter, locator.step_s, events)
@@ -158,7 +161,11 @@ def _scan_file(
             means.add(Steps(first, scores[:, :, ACTIVITY]))
             np.fmax(peaks, np.fmax.reduce(log_odds[..., ACTIVITY]), out=peaks)
             np.fmax(detector_peaks, np.fmax.reduce(scores[:, :, ACTIVITY]), out=detector_peaks)
-            yield ScoreTrack.of(log_odds, locator.step_s, events, first)
+            track = ScoreTrack.of(log_odds, locator.step_s, events, first)
+            for column, name in enumerate(names if apart else ()):
+                alone = locator.fusion.log_odds(scores[..., [column]], [name])
+                track.detectors[name] = alone[..., ACTIVITY]
+            yield track
 
     blocks = fused_blocks()
     if tap:

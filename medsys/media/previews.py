@@ -13,8 +13,7 @@ from medsys.contracts.features import CHUNK_S, FrameNeed, SoundNeed
 from medsys.errors import MediaError
 from medsys.media.container import Container
 from medsys.media.pictures import open_picture
-from medsys.media.reader import check_file
-from medsys.media.thumbnails import read_stretch
+from medsys.media.reader import check_file, read_stretch
 from medsys.storage.files import replacing
 
 LONGEST_S = 20.0
@@ -65,10 +64,14 @@ def photo_preview(path: Path) -> bytes:
     return jpeg.getvalue()
 
 
-def write_preview(path: Path, start_s: float, end_s: float, output: Path) -> None:
-    """Write up to LONGEST_S of a file as WebM, whose time 0 is `start_s`."""
-    end_s = min(end_s, start_s + LONGEST_S)
-    frames, samples = _frames(path, start_s, end_s), _samples(path, start_s, end_s)
+def write_preview(path: Path, start_s: float, end_s: float, output: Path, slowing: int = 1) -> None:
+    """Write WebM of up to LONGEST_S, whose time 0 is `start_s`.
+
+    `slowing` stretches time and lowers the pitch, which makes ultrasound audible.
+    """
+    end_s = min(end_s, start_s + LONGEST_S / slowing)
+    frames = [(time_ms * slowing, pixels) for time_ms, pixels in _frames(path, start_s, end_s)]
+    samples = _samples(path, start_s, end_s, _SOUND.rate_hz * slowing)
     if not frames and not len(samples):
         raise MediaError(f"nothing decodes from {start_s:.1f} to {end_s:.1f} s")
     with replacing(output, durable=False) as draft, av.open(str(draft), "w", "webm") as file:
@@ -100,12 +103,12 @@ def _frames(path: Path, start_s: float, end_s: float) -> list[tuple[int, np.ndar
     return sorted(by_time_ms.items())
 
 
-def _samples(path: Path, start_s: float, end_s: float) -> np.ndarray:
+def _samples(path: Path, start_s: float, end_s: float, rate_hz: int) -> np.ndarray:
     """Return the stretch's sound, with silence for any gap, or nothing if it has none."""
-    first = round(start_s * _SOUND.rate_hz)
-    samples = np.zeros(math.ceil((end_s - start_s) * _SOUND.rate_hz), np.float32)
+    first = round(start_s * rate_hz)
+    samples = np.zeros(math.ceil((end_s - start_s) * rate_hz), np.float32)
     filled = 0
-    for chunk in read_stretch(path, _SOUND, start_s // CHUNK_S * CHUNK_S, end_s):
+    for chunk in read_stretch(path, SoundNeed(rate_hz), start_s // CHUNK_S * CHUNK_S, end_s):
         offset = chunk.first_sample - first
         heard = chunk.samples[max(0, -offset) : max(0, len(samples) - offset)]
         if len(heard):

@@ -11,7 +11,7 @@ from typing import Self
 
 import av
 
-from medsys.contracts.features import FrameNeed, SoundNeed
+from medsys.contracts.features import CHUNK_S, FrameNeed, SoundNeed
 from medsys.errors import MediaError
 from medsys.media import seeking
 from medsys.media.chunking import FrameChunker
@@ -23,6 +23,7 @@ Need = FrameNeed | SoundNeed
 
 _WARM_UP_S = 0.5  # decoders of sound need what came just before
 _EARLY_END_S = 0.5
+_SLOW_SEEK_S = 60.0  # decoding this much from the start of a file is still quick
 _INTERLEAVING_S = 30  # how far one track's packets may run ahead of another's
 
 
@@ -150,6 +151,16 @@ class Media:
         for chunker in chunkers:
             for chunk in chunker.flush():
                 yield chunker.need, chunk
+
+
+def read_stretch(path: Path, need: Need, from_s: float, to_s: float) -> list:
+    """Return the chunks of an interval for display, seeking even where that is not exact."""
+    if from_s > _SLOW_SEEK_S:
+        with suppress(MediaError), Media(path) as media:
+            if served := list(media.chunks([need], from_s, to_s, run_up_s=CHUNK_S)):
+                return [chunk for _, chunk in served]
+    with Media(path) as media:
+        return [chunk for _, chunk in media.chunks([need], from_s, to_s)]
 
 
 @contextmanager

@@ -16,7 +16,8 @@ from medsys.errors import MedsysError, UsageError
 from medsys.storage import archive, state
 from medsys.storage.files import as_path
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 1 has the same tables, and no mark of a checked stretch."""
 LATEST_S = 10**8
 
 _APPLICATION_ID = int.from_bytes(b"mdsx")
@@ -79,6 +80,15 @@ class Database:
             with self._explaining(), self._connection:
                 self._connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
                 yield self._connection
+
+    @property
+    def changes(self) -> str:
+        """Differs after any write, by this connection or another."""
+        return f"{self.rows('PRAGMA data_version')[0][0]}.{self._connection.total_changes}"
+
+    def upgrade(self) -> None:
+        """Claim the current format. Until then, an old index opens on a read-only disk too."""
+        self.rows(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     def rows(self, query: str, *values: Any) -> list[Any]:
         with self.transaction() as sql:

@@ -95,7 +95,7 @@ def index(
                     "leave out --config, --set and --model to add to it, or name a new index"
                 )
             if model is None and (chosen or not store.files()):
-                store.set_frame_features(load_config(config or "default", settings))
+                store.set_config(load_config(config or "default", settings))
             _fetch_frame_weights(store, sources)
             waiting = store.link(sources)
             short = [

@@ -113,7 +113,7 @@ def describe(
     for path, (start_s, _) in examples:
         if path not in sources:
             cause = next(problem.cause for problem in run.problems if problem.path == path)
-            raise MedsysError(f"{path}: this example cannot be read: {cause}")
+            raise MedsysError(f"{path}: this example cannot be used: {cause}")
         if (length_s := sources[path].declared_s) is not None and start_s >= (length_s or 1e-9):
             raise UsageError(f"{path} lasts {length_s:g} s, so nothing starts at {start_s:g} s")
     items = [Excerpt(sources[path], span) for path, span in examples]

@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from medsys.config import Config, load_config
+from medsys.config import Config, load_config, presets
 from medsys.contracts.features import Feature
 from medsys.extraction.sources import Source
 from medsys.registry import create
@@ -91,6 +91,18 @@ class Store:
                 self.database.rows("SELECT max(duration_s) FROM contents")[0][0] or 0
             )
 
+    def why_incomparable(self, vector: np.ndarray) -> str:
+        """Say why an example's compact `vector` can match nothing here; nothing if it can."""
+        [(pictures, sounds)] = self.database.rows(
+            "SELECT max(has_picture), max(has_sound) FROM contents"
+        )
+        views = zip(self.layout.views.values(), ~np.isnan(vector[:, 0]), strict=True)
+        if any(has and (sounds if view.hears else pictures) for view, has in views):
+            return ""
+        if sounds:
+            return "it has no sound, and the index holds only sounds; give an example with sound"
+        return "it has no picture, and nothing in the index has sound; give a photo or a video"
+
     def frame_features(self) -> list[Feature]:
         """Return the features for matching frames, of the senses that the index's views have.
 
@@ -101,7 +113,14 @@ class Store:
         needs = {type(view.feature.need) for view in views if isinstance(view.feature, Feature)}
         return [feature for feature in features if type(feature.need) in needs]
 
-    def set_frame_features(self, config: Config) -> None:
+    @property
+    def preset(self) -> str:
+        """The preset that made the index, or else the default one."""
+        name = self.database.get("preset")
+        return name if name in presets() else "default"
+
+    def set_config(self, config: Config) -> None:
+        self.database.put("preset", config.name)
         self.database.put("frames", _frame_features_of(config))
 
     def files(self, condition: str = "1", *values: object) -> list[File]:

@@ -1,6 +1,7 @@
 """The training recordings laid end to end on one grid of steps, with the label of each step."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -44,6 +45,14 @@ class Concatenation:
             else Concatenation(self.corpus, self.tags, durations_s, step_s)
         )
 
+    def only(self, known: np.ndarray) -> tuple["Concatenation", np.ndarray]:
+        """Return the same steps with only the labels `known` (items, events), and the rows kept."""
+        rows = np.flatnonzero(known.any(axis=1))
+        truth = np.where(known, self.corpus.truth, np.int8(UNKNOWN))
+        corpus = replace(self.corpus, dataset=replace(self.corpus.dataset, truth=truth))
+        durations_s = dict(zip(self.sources, self.durations_s, strict=True))
+        return Concatenation(corpus.select(rows), self.tags[rows], durations_s, self.step_s), rows
+
     def places_in(self, other: "Concatenation", recording: int) -> np.ndarray:
         """Return where a recording's steps lie among the steps of the same on another grid."""
         steps = np.arange(self.firsts[recording + 1] - self.firsts[recording] - 1)
@@ -86,11 +95,16 @@ class Concatenation:
     def labels(self, *, with_tags: bool = False) -> np.ndarray:
         """Return 1, 0 or UNKNOWN for (steps, events, 3); tagged steps are UNKNOWN or SOMEWHERE."""
         labels = np.zeros((len(self), self.tags.shape[1], 3), np.int8)
-        for row, event in np.argwhere((self.corpus.truth == UNKNOWN) | self.tags):
+        unknown = self.corpus.truth == UNKNOWN
+        for row, event in np.argwhere(unknown):
+            labels[self.steps_of(self.intervals_s[row]), event] = UNKNOWN
+        # Stretches that were checked for different events may overlap.
+        for row, event in np.argwhere(~unknown & self.corpus.dataset.partly_checked):
+            labels[self.steps_of(self.intervals_s[row]), event] = 0
+        for row, event in np.argwhere(self.tags):
             steps = self.steps_of(self.intervals_s[row])
             labels[steps, event] = UNKNOWN
-            if with_tags and self.tags[row, event]:
-                labels[steps, event, ACTIVITY] = SOMEWHERE
+            labels[steps, event, ACTIVITY] = SOMEWHERE if with_tags else UNKNOWN
         radii_s = np.maximum(_BOUNDARY * self.usual_lengths_s, self.step_s)
         for event, rows in enumerate(self.occurrence_rows):
             for row in rows:

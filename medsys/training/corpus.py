@@ -11,6 +11,7 @@ import numpy as np
 
 from medsys.contracts.tracks import WHOLE, Interval
 from medsys.contracts.truth import UNKNOWN
+from medsys.data.checked import union
 from medsys.data.dataset import Dataset, Item
 from medsys.data.folds import N_FOLDS
 from medsys.data.grouping import independent_groups
@@ -71,6 +72,16 @@ class Corpus:
         """Whether the labels say when some event occurs."""
         return bool((self.timed & (self.truth == 1).any(axis=1)).any())
 
+    @property
+    def territories(self) -> dict[Source, list[Interval]]:
+        """The items' territories, joined where they touch, in one recording per content."""
+        sources = {source.digest: source for source in self.sources if source.declared_s != 0}
+        intervals = defaultdict(list)
+        for source, interval_s in zip(self.sources, self.territories_s.tolist(), strict=True):
+            if source.digest in sources:
+                intervals[sources[source.digest]].append(interval_s)
+        return {source: union(parts) for source, parts in intervals.items()}
+
     def select(self, rows: np.ndarray) -> "Corpus":
         rows = np.arange(len(self))[rows]
         sources = [self.sources[row] for row in rows]
@@ -119,7 +130,10 @@ def open_corpus(
     dataset = _within_files(run, dataset, found)
     sources = [found[item.path] for item in dataset.items]
     groups = independent_groups(dataset, [source.digest for source in sources])
-    territories_s = _territories_s([*dataset.items, *held_back], found)[: len(sources)]
+    if dataset.partly_checked:
+        territories_s = np.array([item.interval for item in dataset.items])
+    else:
+        territories_s = _territories_s([*dataset.items, *held_back], found)[: len(sources)]
     corpus = Corpus(dataset, sources, groups, territories_s)
     _warn_of_conflicts(corpus)
     return corpus
@@ -186,7 +200,8 @@ def _within_files(run: Run, dataset: Dataset, sources: Mapping[Path, Source]) ->
     for row, item in enumerate(dataset.items):
         if item.start_s and (end_s := sources[item.path].declared_s) is not None:
             kept[row] = item.start_s < end_s
-        if not kept[row]:
+        is_empty_gap = item.checked and not (dataset.truth[row] == 1).any()
+        if not (kept[row] or is_empty_gap):
             cause = f"the interval starts after the file's end, at {end_s:g} s"
             run.report(Path(str(item)), cause, skipped=True)
     if not kept.any():

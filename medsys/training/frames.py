@@ -12,7 +12,7 @@ import numpy as np
 from medsys.config import Config, ViewConfig
 from medsys.contracts.features import Feature
 from medsys.contracts.frame_detectors import FrameDetector
-from medsys.contracts.tracks import ACTIVITY, runs
+from medsys.contracts.tracks import ACTIVITY, Interval, runs
 from medsys.contracts.truth import UNKNOWN, learnable
 from medsys.errors import MedsysError, UsageError
 from medsys.execution.run import Run
@@ -74,9 +74,17 @@ class FrameFeatures:
 
 
 def read_frames(
-    run: Run, config: Config, names: Sequence[str], sources: Sequence[Source], step_s: float
+    run: Run,
+    config: Config,
+    names: Sequence[str],
+    sources: Sequence[Source],
+    step_s: float,
+    wanted: Mapping[Source, Sequence[Interval]] | None = None,
 ) -> tuple[dict[str, FrameFeatures], dict[Source, float]]:
-    """Return the descriptors of the named detectors that fit, and how far each file was read."""
+    """Return the descriptors of the named detectors that fit, and how far each file was read.
+
+    Given `wanted`, only the shards that reach into those intervals are read.
+    """
     statistics, by_grid, features = statistics_of(sources, step_s), dict[Grid, FrameFeatures](), {}
     for name in names:
         view = View.of(
@@ -93,7 +101,7 @@ def read_frames(
     plan = make_plan(run, sources, others=views, grids=tuple(by_grid))
     numbers = {source: number for number, source in enumerate(sources)}
     durations_s = dict.fromkeys(sources, 0.0)
-    results = reduce_all(run, "Reading", plan, shards_of(sources))
+    results = reduce_all(run, "Reading", plan, shards_of(sources, wanted))
     for source, parts in groupby(results, key=lambda pair: pair[0].source):
         last: dict[Grid, Steps] = {}
         for reduced in filter(None, (reduced for _, reduced in parts)):
@@ -130,7 +138,9 @@ def fit_frame_detectors(
         for name, one in features.items()
     }
     problems = {name: problem for name, problem in problems.items() if problem.learned.any()}
-    fits = [partial(p.fit, fold, run.seed) for p in problems.values() for fold in p.folds]
+    fits = [
+        partial(p.fit, fold, run.seed, config.draft) for p in problems.values() for fold in p.folds
+    ]
     members = iter(run.compute("Fitting detectors", fits))
     ensembles = {name: p.ensemble([next(members) for _ in p.folds]) for name, p in problems.items()}
     steps = [partial(problems[name].held_out, one) for name, one in ensembles.items()]
@@ -178,10 +188,11 @@ class _Problem:
             self.folds.append(-2)
             self.learned = np.vstack([self.learned, learnable(activity)])
 
-    def fit(self, fold: int, seed: int) -> FrameDetector:
+    def fit(self, fold: int, seed: int, draft: bool) -> FrameDetector:
         labels = np.where((self._row_folds == fold)[:, None, None], np.int8(UNKNOWN), self._labels)
         detector = create_seeded("frame-detector", self._spec, seed + fold % 1000)
         with using(type(detector).__name__):
+            detector = detector.draft() if draft else detector
             detector.fit(self._values, labels, self._layout.usual_lengths_s / self._layout.step_s)
         return detector
 

@@ -44,6 +44,7 @@ MAX_LABELS = 10**8
 _STEPS_PER_EVENT = 9  # in one of the shorter occurrences of the shortest event
 _FINEST_STEP_S = 1e-4
 _MOST_DOUBTED = 0.25  # of the unlabelled time
+_DRAFT_FOLDS = 3
 _MEASURED_STEPS = 200_000
 
 
@@ -86,7 +87,9 @@ def fit_recordings(
         e for e, o in zip(corpus.dataset.events, layout.occurrences, strict=True) if not len(o)
     ]:
         raise MedsysError(f"{corpus.dataset.origin}: {lost[0]!r} has no example that can be read")
-    item_folds = make_folds(corpus.truth, corpus.groups, N_FOLDS, run.seed)
+    complete |= bool(corpus.dataset.partly_checked)
+    n_folds = _DRAFT_FOLDS if config.draft else N_FOLDS
+    item_folds = make_folds(corpus.truth, corpus.groups, n_folds, run.seed)
     judged = np.array([len(set(item_folds[rows])) > 1 for rows in layout.occurrence_rows])
     fusion = config.fusion if judged.any() else role("unweighted fusion")
     windows = EventWindows.like(layout.usual_lengths_s)
@@ -117,22 +120,24 @@ def fit_recordings(
     tracks = fit_tracks(ignored)
     if not complete and (ignored := _unlabelled_events(tracks.fused, layout)).any():
         tracks = fit_tracks(ignored)
-    step_folds = np.r_[item_folds, -1][layout.owners]
+    measured, folds, judged = _where_measurable(layout, item_folds, judged)
+    fused = tracks.fused.only(measured.labels()[..., ACTIVITY] != UNKNOWN)
+    step_folds = np.r_[folds, -1][measured.owners]
     segments = fit_segmenter(
-        run, config.segmenters, tracks.fused, layout.occurrences, step_folds, ignored
+        run, config.segmenters, fused, measured.occurrences, step_folds, ignored
     )
 
     quality, cause = None, ""
     if judged.any():
         stride = len(layout) // _MEASURED_STEPS + 1
-        truth = np.where(np.isnan(tracks.fused.scores), UNKNOWN, layout.labels()[..., ACTIVITY])
-        by_step = summarise(tracks.fused.scores[::stride], truth[::stride], corpus.dataset.events)
+        truth = np.where(np.isnan(fused.scores), UNKNOWN, measured.labels()[..., ACTIVITY])
+        by_step = summarise(fused.scores[::stride], truth[::stride], corpus.dataset.events)
         by_segment = segment_quality(
-            layout, segments.held_out, segments.calibration.thresholds, judged
+            measured, segments.held_out, segments.calibration.thresholds, judged
         )
         by_segment["complete"] = complete
         quality = without_unjudged(by_step, judged) | {"segments": by_segment}
-        cause = why_useless(tracks.fused, layout, by_segment, judged)
+        cause = why_useless(fused, measured, by_segment, judged)
     locator = Locator(
         layout.step_s,
         windows if tracks.detectors.keys() & windowed else None,
@@ -157,6 +162,19 @@ def fit_recordings(
     return RecordingsFit(FitResult(model, items, scores, folds), cause)
 
 
+def _where_measurable(
+    layout: Concatenation, item_folds: np.ndarray, judged: np.ndarray
+) -> tuple[Concatenation, np.ndarray, np.ndarray]:
+    """Return the labels that segments are fitted to, their folds, and the events they can judge.
+
+    An event that occurs in no checked stretch makes do with all of its labels, and is not judged.
+    """
+    measurable = layout.corpus.dataset.measurable
+    has_examples = (measurable & (layout.corpus.truth == 1) & ~layout.tags).any(axis=0)
+    measured, rows = layout.only(measurable | ~has_examples)
+    return measured, item_folds[rows], judged & has_examples
+
+
 def read_recordings(
     run: Run, config: Config, names: list[str], corpus: Corpus, tags: np.ndarray, step_s: float
 ) -> tuple[dict[str, FrameFeatures], Concatenation]:
@@ -169,7 +187,8 @@ def read_recordings(
             f"{tags.shape[1]} events, are past the limit of {MAX_LABELS:,} labels; leave out some "
             "recordings without events"
         )
-    features, durations_s = read_frames(run, config, names, sources, step_s)
+    wanted = corpus.territories if corpus.dataset.partly_checked else None
+    features, durations_s = read_frames(run, config, names, sources, step_s, wanted)
     if not features:
         durations_s = {source: _stated_duration_s(corpus, source) for source in sources}
     steps_s = [one.step_s for one in features.values()] or [max(step_s, SLICE_S / 2)]

@@ -58,7 +58,8 @@ def fit_window_detectors(
         {str(key): one for key, one in fitted.items()}, events, layout.step_s, windows
     )
     numbers = {source: number for number, source in enumerate(layout.sources)}
-    for tracks in tracker.track(run, layout.sources):
+    wanted = layout.corpus.territories if layout.corpus.dataset.partly_checked else None
+    for tracks in tracker.track(run, layout.sources, wanted):
         first, end = layout.firsts[numbers[tracks.source] :][:2]
         for block in (one.between(0, end - first - 1) for one in tracks):
             steps = first + np.arange(block.first, block.end)

@@ -11,14 +11,16 @@ from review.names import HOSTILE
 from medsys.data.dataset import load_dataset
 from medsys.media.previews import playable_type, write_preview
 from medsys.retrieval.store import Store
-from medsys.review.desk import Desk
 from medsys.review.server import make_app
+from medsys.review.session import ReviewSession
 
 
 @pytest.fixture
 def client(index_file, tmp_path):
     with Store(index_file) as store:
-        client = TestClient(make_app(Desk(store), "secret", tmp_path), "http://127.0.0.1:1")
+        client = TestClient(
+            make_app(ReviewSession(store), "secret", tmp_path), "http://127.0.0.1:1"
+        )
         client.ids = {file.path.name: file.id for file in store.files()}
         client.store = store
         yield client

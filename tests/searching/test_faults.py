@@ -20,7 +20,7 @@ from medsys.retrieval.finder import Finder, Query
 from medsys.retrieval.querying import describe
 from medsys.retrieval.simhash import refresh
 from medsys.retrieval.store import Store
-from medsys.review.desk import Desk
+from medsys.review.session import ReviewSession
 
 FORMAT_1 = Path(__file__).with_name("format-1.index")
 EXPECTED = [
@@ -42,10 +42,10 @@ def alter(path, script):
 
 def use(path):
     with Store(path) as store:
-        desk = Desk(store)
-        desk.overview(), desk.browse("", 0), desk.marked("tone")
-        desk.hits("tone", 5)  # its files are absent, so all hits are left out
-        finder, marks = Finder(store), desk.marks.of("tone")
+        session = ReviewSession(store)
+        session.overview(), session.browse("", 0), session.marked("tone")
+        session.hits("tone", 5)  # its files are absent, so all hits are left out
+        finder, marks = Finder(store), session.marks.of("tone")
         vectors = finder.vectors([mark.moment for mark in marks])
         right = np.array([mark.present for mark in marks], bool) & ~np.isnan(vectors[:, 0, 0])
         return finder.rank(Query(vectors, right), 5) if right.any() else []
@@ -59,7 +59,7 @@ def test_format_1_gives_its_scores_and_marks(copy, tmp_path, bands):
         found = [(store.copies(one.digest)[0].path.name, *one.interval) for one, _ in hits]
         assert found == [e[:3] for e in EXPECTED]
         assert [score for _, score in hits] == pytest.approx([e[3] for e in EXPECTED], abs=2e-3)
-        assert Desk(store).marks.counts() == {"tone": (1, 1)}
+        assert ReviewSession(store).marks.counts() == {"tone": (1, 1)}
 
 
 def test_a_missing_plugin_is_named(copy):

@@ -13,7 +13,7 @@ import medsys
 from medsys.errors import UsageError
 from medsys.retrieval import footage
 from medsys.retrieval.store import Store
-from medsys.review.desk import Desk
+from medsys.review.session import ReviewSession
 
 PITCHES_HZ = {"a.wav": [900], "b.wav": [900, 1300], "c.wav": [500], "other.wav": [3000]}
 
@@ -37,12 +37,12 @@ def mark(*names):
     with Store("index") as store:
         for file in store.files():
             if file.path.name in names:
-                Desk(store, jobs=1).mark("tone", file.id, 0, 2, True)
+                ReviewSession(store, jobs=1).mark("tone", file.id, 0, 2, True)
 
 
 def exported():
     with Store("index") as store:
-        Desk(store, jobs=1).marks.export("marks.csv")
+        ReviewSession(store, jobs=1).marks.export("marks.csv")
     rows = Path("marks.csv").read_text().splitlines()[1:]
     return [Path(row.split(",")[0]).relative_to(Path.cwd()).as_posix() for row in rows]
 
@@ -104,8 +104,8 @@ def test_a_moved_file_is_one_file_and_takes_its_marks_along():
         assert search() == (sorted([*PITCHES_HZ, "own.wav"]), 0)
         assert exported() == ["moved/a.wav"]
         with Store("index") as store:
-            desk = Desk(store, jobs=1)
-            assert desk.overview()["files"] == len(desk.browse("", 0)["cards"]) == 5
+            session = ReviewSession(store, jobs=1)
+            assert session.overview()["files"] == len(session.browse("", 0)["cards"]) == 5
 
 
 def test_files_that_swap_names_are_not_read_again():
@@ -128,7 +128,7 @@ def test_prune_drops_what_is_gone_and_its_marks_wait_for_it():
     assert exported() == ["drive/a.wav", "drive/other.wav"]
     with Store("index") as store:
         assert store.count_windows() == 2
-        assert len(Desk(store, jobs=1).hits("tone", 5)["cards"]) == 1
+        assert len(ReviewSession(store, jobs=1).hits("tone", 5)["cards"]) == 1
 
     assert medsys.index("away.wav", "index", jobs=1).read == 1
     assert search(top=1) == (["away.wav"], 0)
@@ -140,8 +140,8 @@ def test_the_page_leaves_lost_files_out_and_exports_no_mark_of_a_changed_one():
     Path("drive/b.wav").unlink()
     rewrite(Path("drive/other.wav"))
     with Store("index") as store:
-        desk = Desk(store, jobs=1)
-        browsed, hits = desk.browse("", 0), desk.hits("tone", 9)
+        session = ReviewSession(store, jobs=1)
+        browsed, hits = session.browse("", 0), session.hits("tone", 9)
         assert {card["name"] for card in browsed["cards"]} == {"a.wav", "c.wav", "own.wav"}
         assert {card["name"] for card in hits["cards"]} == {"c.wav", "own.wav"}
         assert (browsed["note"][:16], hits["note"][:15]) == ("2 files left out", "2 hits left out")

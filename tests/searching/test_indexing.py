@@ -64,7 +64,7 @@ def test_reruns_read_only_what_changed_and_drop_nothing(tmp_path, bands):
         index(home, output, config=SEEN_AND_HEARD, jobs=1)
     with pytest.raises(UsageError, match="lasts 3 s"):
         search(output, f"{example}@5-6", jobs=1)
-    with pytest.raises(MedsysError, match="cannot be read"):
+    with pytest.raises(MedsysError, match="cannot be used: no such file"):
         search(output, tmp_path / "absent.wav", jobs=1)
 
 

@@ -15,7 +15,7 @@ from medsys.retrieval import matching
 from medsys.retrieval.chunks import read_chunks
 from medsys.retrieval.finder import Finder, Moment, Query
 from medsys.retrieval.store import Store
-from medsys.review.desk import Desk
+from medsys.review.session import ReviewSession
 
 HEARD = {"detectors": {"mfcc": {"feature": "mfcc"}}}
 # Three in one window, of which two touch; one across the border of two chunks; one far off.
@@ -110,10 +110,10 @@ def test_a_clip_with_no_room_for_two_hits_stays_whole_beside_long_files(folder, 
 
 def test_the_page_follows_a_brief_example_and_then_its_marks(folder):
     with Store(folder / "index") as store:
-        desk = Desk(store, jobs=1)
-        desk.add_example("call", "call.wav", folder / "call.wav")
-        first = desk.hits("call", 2)["cards"]
+        session = ReviewSession(store, jobs=1)
+        session.add_example("call", "call.wav", folder / "call.wav")
+        first = session.hits("call", 2)["cards"]
         for card in first:
-            desk.mark("call", card["file"], card["start"], card["end"], True)
-        rest = Desk(store, jobs=1).hits("call", 3)["cards"]  # as after a restart
+            session.mark("call", card["file"], card["start"], card["end"], True)
+        rest = ReviewSession(store, jobs=1).hits("call", 3)["cards"]  # as after a restart
     assert sorted(card["start"] for card in first + rest) == pytest.approx(RISING_S, abs=0.05)

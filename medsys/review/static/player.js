@@ -1,92 +1,114 @@
-// Shows one moment: a photo, or a video or a sound that plays from its start to its end.
-"use strict";
+// Plays the open file, and keeps `state.time` in step with it.
+import { address } from "./api.js";
+import { $, control } from "./dom.js";
+import { state } from "./state.js";
 
-const player = {
-  card: null,
-  offset: 0, // the time in the file at which the loaded media starts
-  previewing: false,
-  stopping: false, // until the moment's end is reached; playing on from there is left alone
+const video = /** @type {HTMLVideoElement} */ ($("video"));
+const photo = /** @type {HTMLImageElement} */ ($("photo"));
+const SLOWEST_NATIVE = 16;
 
-  async show(card, { play = true } = {}) {
-    const video = $("video");
-    Object.assign(this, { card, wantsPlay: play });
+/** The loaded media: the file itself, or a piece that the server has converted. */
+let loaded = { start: 0, end: 0, slowing: 1, converted: false, ready: false };
+/** @type {Interval | null} */
+let stopping = null;
+let wantsPlay = false;
+let refused = false;
+let onTime = () => {};
+
+const slowing = () => Number(control("speed").value);
+const now = () => loaded.start + video.currentTime / loaded.slowing;
+
+/** @param {() => void} listener Called when the playhead has moved. */
+export function follow(listener) {
+  onTime = listener;
+}
+
+export function open() {
+  video.removeAttribute("src");
+  video.load();
+  [loaded, stopping, wantsPlay, refused] = [{ ...loaded, end: 0, ready: false }, null, false, false];
+  const kind = state.file?.kind;
+  [video.hidden, photo.hidden, $("trouble").hidden] = [kind !== "video", kind !== "photo", true];
+  if (kind === "photo") photo.src = address(`files/${state.file?.file}/photo`);
+}
+
+/** @param {string} cause */
+export function fail(cause) {
+  $("trouble").textContent = `This file cannot be shown: ${cause}.`;
+  $("trouble").hidden = false;
+}
+
+/** @param {number} time */
+function load(time) {
+  const { file, facts } = state;
+  if (!file?.duration || !facts) return;
+  // Browsers drop ultrasound before they slow it.
+  const converted = refused || !facts.playable || (slowing() > 1 && (file.kind === "sound" || slowing() > SLOWEST_NATIVE));
+  const length = facts.preview / slowing();
+  const start = converted ? (Math.floor((2 * Math.min(time, file.duration - 1e-3)) / length) * length) / 2 : 0;
+  loaded = { start, end: converted ? start + length : Infinity, slowing: converted ? slowing() : 1, converted, ready: false };
+  video.src = address(`files/${file.file}/${converted ? "preview" : "original"}`, { start, slowing: slowing() });
+}
+
+/** @param {number} time */
+export function seek(time) {
+  [state.time, stopping] = [time, null];
+  wantsPlay = !video.paused;
+  if (time < loaded.start || time >= loaded.end) load(time);
+  else if (loaded.ready) video.currentTime = (time - loaded.start) * loaded.slowing;
+}
+
+/** @param {Interval | null} interval Stops at its end; with none, plays on from the playhead. */
+export function play(interval) {
+  seek(interval?.start ?? state.time);
+  [stopping, wantsPlay] = [interval, true];
+  if (loaded.ready) video.play().catch(() => {}); // refused until the user has touched the page
+}
+
+export function toggle() {
+  if (video.paused) return play(state.time === state.selection.start ? state.selection : null);
+  video.pause();
+}
+
+export function changeSpeed() {
+  wantsPlay = !video.paused;
+  load(state.time);
+}
+
+function tick() {
+  if (!loaded.ready) return;
+  // Media clocks are coarser than marks, so a paused player has not moved unless it is far off.
+  if (!video.paused || Math.abs(now() - state.time) * loaded.slowing > 0.002) state.time = now();
+  if (stopping && video.seeking && Math.abs(state.time - stopping.start) > 0.01) stopping = null;
+  if (stopping && state.time >= stopping.end) {
     video.pause();
-    video.removeAttribute("src");
-    video.load();
-    video.hidden = $("photo").hidden = $("trouble").hidden = true;
-    $("viewer").classList.toggle("empty", !card);
-    const folder = element("span", "folder", card ? ` in ${card.folder.split(/[\\/]/).at(-1)}` : "");
-    $("name").replaceChildren(card?.name ?? "", folder);
-    $("name").title = card?.folder ?? "";
-    $("when").textContent = card ? span(card) : "";
-    $("elsewhere").hidden = !card || card.end - card.start > card.duration - 1;
-    if (!card) return;
-    $("position").max = Math.floor(card.duration - (card.end - card.start));
-    $("position").value = card.start;
-    if (card.kind === "photo") {
-      $("photo").src = mediaAddress(card, "photo");
-      $("photo").hidden = false;
-      return;
-    }
-    video.poster = mediaAddress(card, "thumbnail");
-    video.hidden = false;
-    try {
-      const playable = await ask(`files/${card.file}/playable`);
-      if (this.card === card) this.load(!playable);
-    } catch (error) {
-      if (this.card === card) this.fail(error.message);
-    }
-  },
-
-  load(previewing) {
-    Object.assign(this, { previewing, offset: previewing ? this.card.start : 0 });
-    $("video").src = mediaAddress(this.card, previewing ? "preview" : "original");
-  },
-
-  fail(cause) {
-    $("video").hidden = $("photo").hidden = true;
-    $("trouble").textContent = `This file cannot be shown: ${cause}.`;
-    $("trouble").hidden = false;
-  },
-
-  rewind() {
-    $("video").currentTime = this.card.start - this.offset;
-    this.stopping = true;
-  },
-
-  play() {
-    $("video").play().catch(() => {}); // refused until the user has touched the page
-  },
-
-  toggle() {
-    if ($("video").hidden) return;
-    if (!$("video").paused) return $("video").pause();
-    if (!this.stopping || $("video").ended) this.rewind();
-    this.play();
-  },
-};
-
-$("video").addEventListener("loadedmetadata", () => {
-  if (player.card.kind === "video" && !$("video").videoWidth && !player.previewing) {
-    return player.load(true);
+    seek(stopping.end);
   }
-  player.rewind();
-  if (player.wantsPlay) player.play();
+  onTime();
+}
+
+video.preservesPitch = false;
+video.addEventListener("loadedmetadata", () => {
+  if (state.file?.kind === "video" && !video.videoWidth && !loaded.converted) return convert();
+  loaded.ready = true;
+  video.playbackRate = loaded.converted ? 1 : 1 / slowing();
+  video.currentTime = (state.time - loaded.start) * loaded.slowing;
+  if (wantsPlay) video.play().catch(() => {});
 });
-function stopAtEnd() {
-  if (player.stopping && $("video").currentTime + player.offset >= player.card?.end) {
-    player.stopping = false;
-    $("video").pause();
-  }
+function convert() {
+  refused = true;
+  load(state.time);
 }
 // "timeupdate" comes four times a second, by when the next cough has begun; a hidden tab has no frames.
-$("video").addEventListener("timeupdate", stopAtEnd);
-$("video").addEventListener("playing", function eachFrame() {
-  stopAtEnd();
-  if (player.stopping && !$("video").paused) requestAnimationFrame(eachFrame);
+for (const name of ["timeupdate", "seeking"]) video.addEventListener(name, tick);
+video.addEventListener("playing", function eachFrame() {
+  tick();
+  if (!video.paused) requestAnimationFrame(eachFrame);
 });
-$("video").addEventListener("error", () => {
-  if (player.previewing) player.fail("nothing decodes at this time");
-  else player.load(true);
+video.addEventListener("ended", () => {
+  if (loaded.end >= (state.file?.duration ?? 0)) return;
+  [state.time, wantsPlay] = [loaded.end, true];
+  load(loaded.end);
 });
-$("photo").addEventListener("error", () => player.fail("it is missing or damaged"));
+video.addEventListener("error", () => (loaded.converted ? fail("nothing decodes at this time") : convert()));
+photo.addEventListener("error", () => fail("it is missing or damaged"));

@@ -1,6 +1,6 @@
 """The default frame detector."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil, log2
 from typing import ClassVar, Self
 
@@ -17,6 +17,7 @@ from medsys_plugins.frame_detectors.crops import Crops
 _CONTEXT_PER_LENGTH, _CROP_PER_LENGTH = 1.5, 4
 _SHORTEST_CROP, _LONGEST_CROP, _LONGEST_LENGTH = 64, 400, 80  # in steps
 _STANDARDISING_STEPS, _AMBIENCES = 5000, 200
+_DRAFT_UPDATES = 150
 _SHARPNESS = 2.0  # of the softmax that pools a tagged crop; 0 would take the mean
 
 
@@ -41,6 +42,9 @@ class TcnFrameDetector(FrameDetector):
     @property
     def context_steps(self) -> int:
         return network.context_steps(self.weights_)
+
+    def draft(self) -> Self:
+        return replace(self, updates=min(self.updates, _DRAFT_UPDATES))
 
     def fit(self, X: np.ndarray, y: np.ndarray, lengths: np.ndarray) -> Self:
         random = np.random.default_rng(self.random_state)

@@ -1,4 +1,4 @@
-"""What the page shows: moments to browse, hits and marks, all as cards."""
+"""One open index as the page shows it: moments to browse, hits and marks, all as cards."""
 
 import math
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
-from medsys.contracts.tracks import WHOLE, Interval
+from medsys.contracts.tracks import WHOLE
 from medsys.data.cells import fold_name
 from medsys.errors import MedsysError, UsageError
 from medsys.execution.run import Run, RunOptions
@@ -17,9 +17,10 @@ from medsys.retrieval.layout import ONE_MOMENT_S, WINDOW_S
 from medsys.retrieval.querying import describe
 from medsys.retrieval.ranking import Example, rank
 from medsys.retrieval.store import File, Store, stamp_of
-from medsys.review.marks import Mark, Marks
+from medsys.review.marks import VERDICTS, Edit, Mark, Marks, Placed, Verdict
 
 _BROWSED_AT_ONCE = 24
+_MARKS_AT_ONCE = 96
 _STEERING_MARKS = 200  # of each kind, the latest; more would slow the ranking and add little
 
 
@@ -32,11 +33,12 @@ class Card(TypedDict, total=False):
     start: float
     end: float
     score: float
-    present: bool
+    expected: float
+    mark: dict[str, Any]
     outdated: bool
 
 
-class Desk:
+class ReviewSession:
     def __init__(self, store: Store, **options: Unpack[RunOptions]) -> None:
         self.store, self.marks = store, Marks(store, **options)
         self._finder, self._options = Finder(store), options
@@ -55,12 +57,16 @@ class Desk:
             files = self.store.listed()
             self._totals = {state: (len(files), sum(file.duration_s for file in files))}
         count, duration_s = next(iter(self._totals.values()))
-        events = [
-            {"name": name, "right": right, "wrong": wrong}
-            for name, (right, wrong) in self.marks.counts().items()
-        ]
-        name = readable(self.store.database.path.name)
-        return {"name": name, "files": count, "duration": duration_s, "events": events}
+        return {
+            "name": readable(self.store.database.path.name),
+            "files": count,
+            "duration": duration_s,
+            "revision": self.store.database.changes,
+            "events": [
+                {"name": name} | {verdict: counts[verdict] for verdict in VERDICTS}
+                for name, counts in self.marks.counts().items()
+            ],
+        }
 
     def browse(self, text: str, page: int) -> dict[str, Any]:
         """Return a page of moments from the files whose paths hold `text`, mixed for variety."""
@@ -77,23 +83,24 @@ class Desk:
                 batch, files = files[:_BROWSED_AT_ONCE], files[_BROWSED_AT_ONCE:]
                 lost |= dict.fromkeys(footage.changed(batch))
                 cards += (
-                    _card(f, *span) for f in footage.intact(batch) for span in _spread(f, each)
+                    card(f, *span) for f in footage.intact(batch) for span in _spread(f, each)
                 )
         shown = _listing(cards[first : first + _BROWSED_AT_ONCE], "file", list(lost))
         return shown | {"more": len(cards) > first + _BROWSED_AT_ONCE}
 
-    def marked(self, event: str) -> dict[str, Any]:
+    def marked(self, event: str, page: int = 0) -> dict[str, Any]:
+        """Return a page of an event's marks, latest first, and its outside examples."""
+        marks = self.marks.placed(event)[::-1][page * _MARKS_AT_ONCE :]
         cards = [
-            _card(mark.file, *mark.moment.interval)
-            | Card(present=mark.present, outdated=mark.outdated)
-            for mark in reversed(self.marks.of(event))
+            card(file, mark.start, mark.end) | Card(mark=mark._asdict(), outdated=outdated)
+            for mark, file, outdated in marks[:_MARKS_AT_ONCE]
         ]
         examples = [{"id": one.id, "name": one.name} for one in self.marks.examples(event)]
-        return {"cards": cards, "examples": examples}
+        return {"cards": cards, "examples": examples, "more": len(marks) > _MARKS_AT_ONCE}
 
     def hits(self, event: str, top: int) -> dict[str, Any]:
         """Rank the moments that have no mark for this event yet."""
-        marks = [mark for mark in self.marks.of(event) if not mark.outdated]
+        marks = [one for one in self.marks.placed(event) if not one.outdated]
         with Run(**self._options) as run:
             examples = [
                 Example(one.vector, True, one.length_s, self._uploads.get(one.id))
@@ -104,26 +111,29 @@ class Desk:
             if np.median(lengths_s) >= WINDOW_S:
                 # Browsed moments last a window whatever they show, so that is no length to keep.
                 examples = [one._replace(length_s=0) for one in examples]
-            ranking = rank(self._finder, run, examples, top, [mark.moment for mark in marks])
+            ranking = rank(self._finder, run, examples, top, [one.mark.moment for one in marks])
         cards = [
-            _card(files[0], *moment.interval) | Card(score=score)
+            card(files[0], *moment.interval) | Card(score=score)
             for moment, score, files in ranking.hits
         ]
         return _listing(cards, "hit", ranking.left_out)
 
-    def mark(
-        self, event: str, number: int, start_s: float, end_s: float, present: bool | None
-    ) -> None:
+    def new_mark(
+        self, event: str, number: int, start_s: float, end_s: float, verdict: Verdict
+    ) -> Mark:
+        """Return a mark on a file as it was indexed, or say why there can be none."""
         file = self.file(number)
+        self.marks.check_name(event)
         is_photo = start_s == end_s == file.duration_s == 0
-        if present is not None:
-            self.marks.check_name(event)
-            if not (is_photo or start_s < end_s <= file.duration_s + 0.01):
-                raise UsageError(f"that moment is not within the file's {file.duration_s:g} s")
-            with Run(**self._options) as run:
-                if Footage(self.store, run).changed([file]):
-                    raise UsageError(f"{file.path.name} has changed; index it again to mark it")
-        self.marks.set(event, file, start_s, end_s, present)
+        if not (is_photo or start_s < end_s <= file.duration_s + 0.01):
+            raise UsageError(f"that moment is not within the file's {file.duration_s:g} s")
+        with Run(**self._options) as run:
+            if Footage(self.store, run).changed([file]):
+                raise UsageError(f"{file.path.name} has changed; index it again to mark it")
+        return Mark(event, number, start_s, end_s, verdict, file.digest)
+
+    def mark(self, event: str, number: int, start_s: float, end_s: float, verdict: Verdict) -> Edit:
+        return self.marks.apply(Edit(add=[self.new_mark(event, number, start_s, end_s, verdict)]))
 
     def add_example(self, event: str, name: str, path: Path) -> bool:
         """Keep an example's vector. Say whether its frames will be read from the file later."""
@@ -133,26 +143,28 @@ class Desk:
                 [example] = describe(run, self.store.layout, [(path, WHOLE)])
         except MedsysError as error:
             raise UsageError(str(error).replace(str(path), name)) from error
+        if cause := self.store.why_incomparable(example.vector):
+            raise UsageError(f"{name}: {cause}")
         number = self.marks.add_example(event, name, example.vector, example.length_s)
         is_brief = 0 < example.length_s < WINDOW_S
         self._uploads[number] = example.placed if is_brief else None
         return is_brief
 
-    def _steering(self, marks: list[Mark], footage: Footage) -> list[Example]:
+    def _steering(self, marks: list[Placed], footage: Footage) -> list[Example]:
         latest = [
-            mark
-            for present in (True, False)
-            for mark in [mark for mark in marks if mark.present == present][-_STEERING_MARKS:]
+            one
+            for verdict in ("right", "wrong")
+            for one in [one for one in marks if one.mark.verdict == verdict][-_STEERING_MARKS:]
         ]
-        sources = footage.intact(mark.file for mark in latest)
-        vectors = self._finder.vectors([mark.moment for mark in latest])
+        sources = footage.intact(one.file for one in latest)
+        vectors = self._finder.vectors([one.mark.moment for one in latest])
         examples = []
-        for mark, vector in zip(latest, vectors, strict=True):
-            start_s, end_s = mark.moment.interval
-            source = sources.get(mark.file)
-            placed = Excerpt(source, Interval(start_s, end_s)) if source else None
+        for (mark, file, _), vector in zip(latest, vectors, strict=True):
+            source = sources.get(file)
+            placed = Excerpt(source, mark.moment.interval) if source else None
             if not np.isnan(vector).all():
-                examples.append(Example(vector, mark.present, end_s - start_s, placed))
+                right = mark.verdict == "right"
+                examples.append(Example(vector, right, mark.end - mark.start, placed))
         return examples
 
 
@@ -169,7 +181,7 @@ def _spread(file: File, count: int) -> list[tuple[float, float]]:
     return [(start_s, start_s + WINDOW_S) for start_s in starts_s.tolist()]
 
 
-def _card(file: File, start_s: float, end_s: float) -> Card:
+def card(file: File, start_s: float, end_s: float) -> Card:
     return Card(
         file=file.id,
         name=readable(file.path.name),

@@ -2,6 +2,7 @@
 
 import io
 import math
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from medsys.media.spectrograms import Spectrogram
 _WIDTH, _HEIGHT = 240, 135
 _FRAMES = FrameNeed(every_s=0.2, size=_WIDTH, fit="long")
 _NEAR_S = 0.5
+_FRAMES_IN_STRIP = 5
 
 
 def thumbnail(path: str | Path, start_s: float = 0.0, end_s: float = math.inf) -> bytes:
@@ -37,6 +39,21 @@ def thumbnail(path: str | Path, start_s: float = 0.0, end_s: float = math.inf) -
         raise MediaError(f"nothing decodes from {start_s:.1f} to {end_s:.1f} s")
     jpeg = io.BytesIO()
     Image.fromarray(pixels).save(jpeg, "JPEG", quality=75)
+    return jpeg.getvalue()
+
+
+def strip(path: Path, start_s: float, end_s: float) -> bytes:
+    """Return a JPEG of an interval with time across it: some frames, or else a spectrogram."""
+    with Media(path) as media:
+        has_picture = media.has_picture
+    if not has_picture:
+        colours = Spectrogram.of(path, path.stat().st_mtime_ns, start_s, end_s)
+        return colours.jpeg(start_s, end_s, 2 * _WIDTH, _HEIGHT)
+    borders_s = np.linspace(start_s, end_s, _FRAMES_IN_STRIP + 1).tolist()
+    frames = [_frame(path, *interval) for interval in pairwise(borders_s)]
+    if len({None if one is None else one.shape for one in frames}) > 1 or frames[0] is None:
+        raise MediaError(f"not all decodes from {start_s:.1f} to {end_s:.1f} s")
+    Image.fromarray(np.hstack(frames)).save(jpeg := io.BytesIO(), "JPEG", quality=60)  # type: ignore[arg-type]
     return jpeg.getvalue()
 
 

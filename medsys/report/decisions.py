@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -99,11 +100,8 @@ class Decisions:
 
     def _case(self, row: int, event: int) -> Case:
         item = self._items[row]
-        # A report is passed around, so it does not say where on the disk the data lies.
-        folders = [self.origin, self.origin.parent, item.path.parent]
-        name = str(item.path.relative_to(next(filter(item.path.is_relative_to, folders))))
         return Case(
-            name + str(item).removeprefix(str(item.path)),
+            private_name(item.path, self.origin) + str(item).removeprefix(str(item.path)),
             Excerpt(self._sources[row], item.interval),
             self.events[event],
             [self.events[column] for column in np.flatnonzero(self._truth[row] == 1)],
@@ -114,21 +112,25 @@ class Decisions:
         )
 
 
-def thumbnails(run: Run, cases: Iterable[Case]) -> dict[Excerpt, str]:
+def private_name(path: Path, origin: Path) -> str:
+    """Name a file without saying where on the disk it lies, since reports are passed around."""
+    inside = [folder for folder in (origin, origin.parent) if path.is_relative_to(folder)]
+    return (path.relative_to(inside[0]) if inside else Path(*path.parts[-2:])).as_posix()
+
+
+def thumbnails(run: Run, excerpts: Iterable[Excerpt], *, strips: bool) -> dict[Excerpt, str]:
     """Return a JPEG in base64 for each excerpt that can be read."""
-    excerpts = [
-        *dict.fromkeys(case.excerpt for case in cases if case.excerpt.source.location.is_file())
-    ]
-    jpegs = run.map("Making thumbnails", _thumbnail, None, excerpts)
+    readable = [*dict.fromkeys(one for one in excerpts if one.source.location.is_file())]
+    jpegs = run.map("Making thumbnails", _thumbnail, strips, readable)
     return {
         excerpt: base64.b64encode(jpeg).decode()
-        for jpeg, excerpt in zip(list(jpegs), excerpts, strict=True)
+        for jpeg, excerpt in zip(list(jpegs), readable, strict=True)
         if not isinstance(jpeg, MediaError)
     }
 
 
-def _thumbnail(_: None, excerpt: Excerpt) -> bytes:
-    from medsys.media.thumbnails import thumbnail
+def _thumbnail(as_strip: bool, excerpt: Excerpt) -> bytes:
+    from medsys.media.thumbnails import strip, thumbnail
 
     with watchdog.watching():
-        return thumbnail(excerpt.source.location, *excerpt.interval)
+        return (strip if as_strip else thumbnail)(excerpt.source.location, *excerpt.interval)

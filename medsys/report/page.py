@@ -13,14 +13,15 @@ from medsys.evaluation.trials import Trial
 from medsys.execution.run import Run, RunOptions
 from medsys.report import curves
 from medsys.report.charts import Chart
-from medsys.report.decisions import Case, Counts, Decisions, thumbnails
+from medsys.report.decisions import Case, Counts, Decisions, private_name, thumbnails
+from medsys.report.segments import Mistake, SegmentDecisions
 from medsys.report.verdict import reach_verdict, segment_counts
 from medsys.scoring.comparison import add_event_intervals, add_intervals
 from medsys.scoring.measures import EventQuality, Quality
 from medsys.storage.guard import as_output, check_replaceable, writing
 
 _WORST_OVERALL, _WORST_PER_EVENT, _WORST_OF_ALL_EVENTS = 6, 3, 100
-_MOST_CONFUSIONS = 5
+_MOST_CONFUSIONS, _MOST_IN_MATRIX = 5, 30
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,8 @@ class _Event:
     trade_offs: list[Chart]
     importance: dict[str, float]
     calibrations: list[Chart]
-    misses: list[Case]
-    false_alarms: list[Case]
+    mistakes: list[Case | Mistake]
+    taken_for: list[tuple[str, int]]
 
 
 def write_report(evaluation: Evaluation, path: str | Path, **options: Unpack[RunOptions]) -> None:
@@ -77,6 +78,17 @@ def _content(evaluation: Evaluation, run: Run) -> dict[str, Any]:
         for number, name in enumerate(decisions.events)
         if (curve := curves.trade_off(trials, number)) is not None
     }
+    segments = summary.get("segments")
+    located = SegmentDecisions(trials) if segments else None
+    confusions = [] if segments else _confusions(summary)
+
+    def worst(misses: bool, most: int, event: int | None = None) -> list[Case | Mistake]:
+        if located:
+            return [
+                *located.worst(misses, most, None if event is None else decisions.events[event])
+            ]
+        return [*decisions.worst(int(misses), most, event)]
+
     most = min(_WORST_PER_EVENT, _WORST_OF_ALL_EVENTS // len(decisions.events))
     events = []
     for number, name in enumerate(decisions.events):
@@ -91,15 +103,15 @@ def _content(evaluation: Evaluation, run: Run) -> dict[str, Any]:
                 curves.trade_off_charts(its_curve, styles),
                 importance,
                 curves.calibration_charts([(one, name, "fold") for one in trials], importance),
-                decisions.worst(1, most, number),
-                decisions.worst(0, most, number),
+                worst(True, most, number) + worst(False, most, number),
+                [(chosen, count) for actual, chosen, count in confusions if actual == name],
             )
         )
     events.sort(key=lambda event: (event.measures["ap"] is None, event.measures["ap"]))
-    misses, false_alarms = (decisions.worst(label, _WORST_OVERALL) for label in (1, 0))
+    misses, false_alarms = worst(True, _WORST_OVERALL), worst(False, _WORST_OVERALL)
     cases = misses + false_alarms
     if len(events) > 1:
-        cases += [case for event in events for case in event.misses + event.false_alarms]
+        cases += [case for event in events for case in event.mistakes]
     importance = {detector: float(by_event.mean()) for detector, by_event in shares.items()}
     return {
         "title": decisions.origin.resolve().name,
@@ -108,7 +120,6 @@ def _content(evaluation: Evaluation, run: Run) -> dict[str, Any]:
         "config": trials[0].model.config_name,
         "rounds": len(trials),
         "verdict": reach_verdict(summary, decisions, len(evaluation.problems)),
-        "counts": decisions.counts(),
         "lead": segment_counts(summary["segments"])
         if "segments" in summary
         else decisions.counts(),
@@ -118,13 +129,14 @@ def _content(evaluation: Evaluation, run: Run) -> dict[str, Any]:
         "importance": importance,
         "coverage": {name: _coverage(trials, name) for name in summary["detectors"]},
         "calibrations": curves.calibration_charts(
-            [(trials[0], name, style) for name, style in styles.items()], importance
+            [(one, name, style) for one in trials for name, style in styles.items()], importance
         ),
-        "confusions": _commonest_confusions(summary),
+        "confusions": confusions[:_MOST_CONFUSIONS],
+        "most_in_matrix": _MOST_IN_MATRIX,
         "misses": misses,
         "false_alarms": false_alarms,
-        "pictures": thumbnails(run, cases),
-        "problems": evaluation.problems,
+        "pictures": thumbnails(run, [case.excerpt for case in cases], strips=bool(segments)),
+        "problems": [(private_name(p.path, decisions.origin), p) for p in evaluation.problems],
     }
 
 
@@ -145,7 +157,7 @@ def _coverage(trials: Sequence[Trial], detector: str) -> float:
     return scored / sum(len(one.scores) for one in trials)
 
 
-def _commonest_confusions(summary: Quality) -> list[tuple[str, str, int]]:
+def _confusions(summary: Quality) -> list[tuple[str, str, int]]:
     confusion = summary.get("confusion") or {"labels": [], "counts": []}
     pairs = [
         (actual, chosen, count)
@@ -153,7 +165,7 @@ def _commonest_confusions(summary: Quality) -> list[tuple[str, str, int]]:
         for chosen, count in zip(confusion["labels"], row, strict=True)
         if count and actual != chosen
     ]
-    return sorted(pairs, key=lambda pair: -pair[2])[:_MOST_CONFUSIONS]
+    return sorted(pairs, key=lambda pair: -pair[2])
 
 
 def _figure(value: float | None, form: str = ".3f") -> str:

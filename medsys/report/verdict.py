@@ -30,10 +30,10 @@ class Verdict:
 def reach_verdict(summary: Quality, decisions: Decisions, problem_count: int) -> Verdict:
     """Judge a summary that has its `mean_auc_interval`."""
     if segments := summary.get("segments"):
-        return _verdict_on_segments(segments, problem_count)
+        return _verdict_on_segments(segments, summary.get("configs", {}), problem_count)
     counts = decisions.counts()
     findings = [
-        _hardest(summary),
+        _hardest({name: one["ap"] for name, one in summary["events"].items()}),
         _fusion_gain(summary),
         _ranking("fusion", summary.get("fusions", {})),
         _ranking("configuration", summary.get("configs", {})),
@@ -63,24 +63,32 @@ def segment_counts(segments: SegmentMeasures) -> Counts:
     return Counts(hits, segments["positives"] - hits, segments["false_alarms"], rejections=0)
 
 
-def _verdict_on_segments(segments: SegmentQuality, problem_count: int) -> Verdict:
+def _verdict_on_segments(
+    segments: SegmentQuality, configs: Mapping[str, Quality], problem_count: int
+) -> Verdict:
     """Grade the rows that `detect --segments` would write. They have no AUC, so F1 decides."""
     counts = segment_counts(segments)
     by_event = {name: segment_counts(one) for name, one in segments["events"].items()}
     failing = [name for name, one in by_event.items() if one.fails]
     grade = next((w, style) for w, style, _, f1 in _GRADES[bool(failing) :] if counts.f1 >= f1)
-    findings = [
-        f"Searching whole recordings, it raised {rate:.1f} false alarms an hour."
-        for rate in [segments["false_alarms_per_hour"]]
-        if rate is not None
-    ]
-    cautions = ["The figures per item below are for intervals already cut out, which is easier."]
+    rate, hours = segments["false_alarms_per_hour"] or 0, segments["hours"]
+    length = f"{hours:,.1f} hours" if hours >= 1 else f"{60 * hours:.1f} minutes"
+    findings = [f"False alarms: {counts.false_alarms:,} in {length}, or {rate:.1f} an hour."]
+    findings.append(_hardest({n: e["temporal_ap"]["0.5"] for n, e in segments["events"].items()}))
+    by_config = {n: c["segments"]["temporal_map"]["0.5"] or 0 for n, c in configs.items()}
+    if by_config:
+        best = max(by_config, key=by_config.__getitem__)
+        findings.append(
+            f"Of {len(configs)} configurations, {_quoted(best)} has the best segments "
+            f"(average precision {by_config[best]:.2f})."
+        )
+    cautions = ["Sections on items are for intervals already cut out, which is easier."]
     if failing and len(by_event) > 1:
         cautions.insert(0, _do_not_rely(failing))
     return Verdict(
         *(grade if segments["positives"] >= _FEWEST_JUDGED else _TOO_LITTLE),
         _headline(counts, "occurrences"),
-        findings,
+        [*filter(None, findings)],
         cautions + _problems(problem_count),
     )
 
@@ -118,10 +126,10 @@ def _headline(counts: Counts, what: str) -> str:
     return f"It found {counts.hits:,} of the {examples:,} {what}, and raised {alarms}."
 
 
-def _hardest(summary: Quality) -> str | None:
-    measured = {name: one["ap"] for name, one in summary["events"].items() if one["ap"] is not None}
+def _hardest(precisions: Mapping[str, float | None]) -> str:
+    measured = {name: value for name, value in precisions.items() if value is not None}
     if len(measured) < 2 or max(measured.values()) - min(measured.values()) < 0.01:
-        return None
+        return ""
     worst, best = min(measured, key=measured.__getitem__), max(measured, key=measured.__getitem__)
     return (
         f"The hardest event is {_quoted(worst)} (average precision {measured[worst]:.2f}), "

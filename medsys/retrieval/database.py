@@ -43,6 +43,10 @@ _SCHEMA = (
 )
 
 
+class ConflictError(UsageError):
+    """A change was refused, since the index no longer holds what it was based on."""
+
+
 class Database:
     """One connection, which threads may share. Every statement runs inside a transaction."""
 
@@ -77,9 +81,16 @@ class Database:
             if self._connection.in_transaction:
                 yield self._connection
                 return
-            with self._explaining(), self._connection:
-                self._connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
-                yield self._connection
+            conflict = None
+            with self._explaining():
+                try:
+                    with self._connection:
+                        self._connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+                        yield self._connection
+                except ConflictError as error:  # no fault of the file
+                    conflict = error
+            if conflict:
+                raise conflict
 
     @property
     def changes(self) -> str:

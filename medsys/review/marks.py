@@ -17,7 +17,7 @@ from medsys.contracts.truth import BACKGROUND
 from medsys.data.cells import fold_name
 from medsys.errors import UsageError
 from medsys.execution.run import Run, RunOptions
-from medsys.retrieval.database import stored_seconds
+from medsys.retrieval.database import ConflictError, stored_seconds
 from medsys.retrieval.finder import Moment
 from medsys.retrieval.footage import Footage
 from medsys.retrieval.store import File, Store
@@ -30,10 +30,6 @@ SEPARATORS = ";|"  # of the events in a manifest's cell
 
 _SAME_MOMENT = 0.5
 _COLUMNS = "event, file, start_s, end_s, present, digest"
-
-
-class ConflictError(UsageError):
-    """An edit was made on marks that have changed since."""
 
 
 class Mark(NamedTuple):
@@ -51,7 +47,7 @@ class Mark(NamedTuple):
     def supersedes(self, old: "Mark") -> bool:
         """Say whether this is a new word on the moment of an `old` mark in its event and file."""
         if "checked" in (self.verdict, old.verdict):
-            return self[2:5] == old[2:5]
+            return self[2:5] == old[2:5]  # the same times and verdict
         lengths_s = (self.end - self.start, old.end - old.start)
         # A long interval does not swallow the brief ones in it, unless it contradicts them.
         length_s = max(lengths_s) if self.verdict == old.verdict else min(lengths_s)
@@ -166,10 +162,10 @@ class Marks:
 
     def rename(self, event: str, name: str, *, merging: bool = False) -> Edit:
         """Give an `event`'s marks and examples another `name`, which is taken only if `merging`."""
+        self.check_name(name, besides=event)
+        if name != event and name in self.counts() and not merging:
+            raise UsageError(f"there is an event called {name} already")
         with self._database.transaction(writing=True) as sql:
-            self.check_name(name, besides=event)
-            if name != event and name in self.counts() and not merging:
-                raise UsageError(f"there is an event called {name} already")
             sql.execute("UPDATE examples SET event = ? WHERE event = ?", (name, event))
             marks = self.stored(event)
             moved = [mark._replace(event=name) for mark in marks]

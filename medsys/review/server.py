@@ -24,7 +24,7 @@ from medsys.retrieval.store import Store
 from medsys.review import routes
 from medsys.review.guard import Guard
 from medsys.review.manifests import import_labels
-from medsys.review.marks import ConflictError
+from medsys.retrieval.database import ConflictError
 from medsys.review.predictions import Predictions
 from medsys.review.session import ReviewSession, readable
 from medsys.review.training import Trainer

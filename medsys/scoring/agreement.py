@@ -69,7 +69,7 @@ def match_overlaps(
     rows, partners, shared = detections.intersect(truth)
     overlaps = shared / (detections.lengths[rows] + truth.lengths[partners] - shared)
     pairs = (rows, partners, overlaps, detections.scores)
-    return {least: assign(*pairs, least) for least in least_overlaps}
+    return {least: assign(*pairs, least) >= 0 for least in least_overlaps}
 
 
 def compare_onsets(detections: Timeline, truth: Timeline, collar_s: float) -> Agreement:

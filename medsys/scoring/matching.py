@@ -34,23 +34,23 @@ def match(found: np.ndarray, true: np.ndarray, least_overlap: float) -> np.ndarr
     From the highest score down, each takes the free true interval that it overlaps most.
     """
     rows, partners, overlaps = overlapping(found, true)
-    return assign(rows, partners, overlaps, found[:, 2], least_overlap)
+    return assign(rows, partners, overlaps, found[:, 2], least_overlap) >= 0
 
 
 def assign(
     rows: np.ndarray, partners: np.ndarray, overlaps: np.ndarray, scores: np.ndarray, least: float
 ) -> np.ndarray:
-    """Do as `match`, given the pairs that overlap and the score of every detection."""
+    """Return the interval that each detection takes, or -1, given the pairs that overlap."""
     pairs = np.flatnonzero(overlaps >= least - _ROUNDING)
     pairs = pairs[
         np.lexsort((partners[pairs], -overlaps[pairs], rows[pairs], -scores[rows[pairs]]))
     ]
-    hits, taken = [False] * len(scores), set()
+    matched, taken = [-1] * len(scores), set()
     for row, partner in zip(rows[pairs].tolist(), partners[pairs].tolist(), strict=True):
-        if not hits[row] and partner not in taken:
-            hits[row] = True
+        if matched[row] < 0 and partner not in taken:
+            matched[row] = partner
             taken.add(partner)
-    return np.array(hits, bool)
+    return np.array(matched, int)
 
 
 class Occupied:

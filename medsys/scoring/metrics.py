@@ -139,8 +139,9 @@ def average(summaries: Sequence[Quality]) -> Quality:
     if any("ece" in summary for summary in summaries):
         result["ece"] = defined_mean(summary.get("ece") for summary in summaries)
     if all("confusion" in summary for summary in summaries):
-        result["accuracy"] = defined_mean(summary["accuracy"] for summary in summaries)
         result["confusion"] = _add_confusions([summary["confusion"] for summary in summaries])
+        counts = np.array(result["confusion"]["counts"])
+        result["accuracy"] = float(counts.trace() / counts.sum()) if counts.any() else None
     return result
 
 

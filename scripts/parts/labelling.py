@@ -23,13 +23,14 @@ GROWTH = 1.6  # of the checked time, from round to round
 
 
 def main(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", type=Path, help="It holds train.csv and test.csv.")
+    parser.add_argument("set", help="a folder of timed/, such as cough")
     parser.add_argument("--seeds", type=int, default=2)
     options = parser.parse_args()
+    folder = options.data / "timed" / options.set
     logging.disable(logging.WARNING)
-    truth = pd.read_csv(options.folder / "train.csv")
-    truth["path"] = [str(options.folder.absolute() / path) for path in truth.path]
-    test = options.folder / "test.csv"
+    truth = pd.read_csv(folder / "train.csv")
+    truth["path"] = [str(folder.absolute() / path) for path in truth.path]
+    test = folder / "test.csv"
     full = average_precision(medsys.train(truth, settings={"draft": True}, complete=True), test)
     print(f"All the data: AP {full:.3f}")
     for seed in range(options.seeds):
@@ -62,7 +63,9 @@ def simulate(
         stretches = [(path, *one) for path, parts in checked.items() for one in union(parts)]
         rows = pd.DataFrame(stretches, columns=["path", "start", "end"]).assign(checked=1)
         seen = [
-            any(start <= (row.start + row.end) / 2 < end for start, end in checked.get(row.path, []))
+            any(
+                start <= (row.start + row.end) / 2 < end for start, end in checked.get(row.path, [])
+            )
             for row in events.itertuples()
         ]
         manifest = pd.concat([events[seen], rows.assign(group=rows.path.map(groups))])
@@ -81,5 +84,7 @@ def simulate(
         with Run(seed=100 * seed + len(curve)) as run:
             following = suggest(run, model if offered else None, unchecked, 10**6)
         lengths_s = np.cumsum([np.ptp(one.interval) for one in following])
-        for source, interval, _ in following[: lengths_s.searchsorted((GROWTH - 1) * checked_s) + 1]:
+        for source, interval, _ in following[
+            : lengths_s.searchsorted((GROWTH - 1) * checked_s) + 1
+        ]:
             checked[str(source.path)].append(interval)

@@ -14,7 +14,8 @@ from medsys.cli.app import app
 from medsys.media.synthetic import write_clip
 from medsys.report import curves, write_report
 from medsys.report.charts import Axis, Chart, Line
-from medsys.report.decisions import Decisions
+from medsys.report.decisions import Counts, Decisions
+from medsys.report.verdict import reach_verdict
 
 LABELS = ['<b>dog</b> & "co"', "$5 or $x^2$ {{ 1 }}", "犬の声", "نباح", "long" * 40]
 
@@ -151,12 +152,39 @@ def test_intervals_are_named_by_their_times_and_located(tmp_path):
             samples[start_s * 8000 : (start_s + 2) * 8000] += 0.3 * np.sin(np.arange(16000))
             rows.append(f"{number}.wav,beep,{start_s},{start_s + 2},{split}")
         wavfile.write(tmp_path / f"{number}.wav", 8000, samples)
+    rows[-1] = "3.wav,beep,19,21,test"
+    for camera in ("cam1", "cam2"):
+        (tmp_path / camera).mkdir()
+        (tmp_path / camera / "001.wav").write_text("no sound")
+        rows.append(f"{camera}/001.wav,beep,1,2,test")
     (tmp_path / "data.csv").write_text("\n".join(rows))
+    (mine := tmp_path / "mine.toml").write_text('[detectors.sound]\nfeature = "mfcc"')
     config = {"detectors": {"sound": {"feature": "log-mel"}}, "fusion": "mean"}
-    page = report(medsys.evaluate(tmp_path / "data.csv", config, jobs=1), tmp_path)
-    assert "3.wav@14-16" in page.texts and page.all("img")
-    assert "It found 3 of the 3 occurrences" in page.text and "--complete" in page.texts
-    assert "it raised 0.0 false alarms an hour" in page.text
+    page = report(medsys.evaluate(tmp_path / "data.csv", [config, mine], jobs=1), tmp_path)
+    assert "It found 2 of the 3 occurrences, and raised 1 false alarm." in page.text
+    assert "False alarms: 1 in 0.5 minutes" in page.text and "--complete" in page.texts
+    assert "3.wav@19-21" in page.texts and len(page.all("img")) == 2
+    assert [mark["class"] for mark in page.all("i") if "class" in mark] == ["this"] * 2
+    assert "Reliable on this data" not in page.texts and "has the best segments" in page.text
+    assert "mine.toml" in page.texts and str(tmp_path) not in page.text
+    assert "cam1/001.wav was skipped" in page.text and "cam2/001.wav was skipped" in page.text
+
+
+def test_the_weakest_event_is_explained_and_the_figures_reconcile(evaluation, tmp_path):
+    page, counts = report(evaluation, tmp_path), np.array(evaluation["confusion"]["counts"])
+    assert "The hardest event," in page.text and "Confusion matrix" in page.texts
+    assert f"{counts.trace() / counts.sum():.1%} accuracy" in page.text
+
+
+def test_one_failing_event_forbids_reliable(evaluation):
+    class Given(Decisions):
+        def counts(self, event=None):
+            return {0: Counts(2, 0, 9, 900), None: Counts(402, 0, 9, 4000)}.get(
+                event, Counts(100, 0, 0, 800)
+            )
+
+    summary = evaluation.summary | {"mean_auc": 0.999, "mean_auc_interval": [0.99, 1]}
+    assert reach_verdict(summary, Given(evaluation.trials), 0).grade.startswith("Useful")
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
@@ -173,3 +201,19 @@ def test_it_opens_offline_and_fits_a_phone(evaluation, tmp_path):
         assert page.locator("details[open] svg").count() == 5
         assert page.evaluate("document.documentElement.scrollWidth") == 360
         assert asked == [(tmp_path / "report.html").as_uri()]
+
+        page.reload()
+        page.set_viewport_size({"width": 690, "height": 900})  # A4 within its margins
+        page.emulate_media(media="print")
+        assert page.evaluate("document.documentElement.scrollWidth") == 690
+        assert page.get_by_role("columnheader", name="Accuracy").first.is_visible()
+        for table in page.locator("table").all():
+            assert table.locator("thead").count() == 1
+        shown = (
+            "[...document.querySelectorAll('details svg')].every((one) => one.checkVisibility())"
+        )
+        assert page.evaluate(shown)
+        assert (
+            page.locator("figure").first.evaluate("(one) => getComputedStyle(one).breakInside")
+            == "avoid"
+        )

@@ -42,7 +42,7 @@ def test_a_spectrogram_shows_when_and_how_high(tmp_path):
     tone = np.sin(2 * np.pi * np.where(times_s < 20, 200, 2000) * times_s)
     wavfile.write(tmp_path / "tones.wav", 8000, tone.astype(np.float32) / 2)
     loudest_rows = pixels(tmp_path / "tones.wav", 19, 23).argmax(axis=0)
-    low, high = 135 * (1 - np.log(np.array([200, 2000]) / 50) / np.log(4000 / 50))
+    low, high = 135 * (1 - np.sqrt(np.array([200, 2000]) / 4000)) - 1
     np.testing.assert_allclose(loudest_rows[5:50], low, atol=3)
     np.testing.assert_allclose(loudest_rows[70:235], high, atol=3)
 

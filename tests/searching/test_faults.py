@@ -20,6 +20,7 @@ from medsys.retrieval.finder import Finder, Query
 from medsys.retrieval.querying import describe
 from medsys.retrieval.simhash import refresh
 from medsys.retrieval.store import Store
+from medsys.review.marks import Edit
 from medsys.review.session import ReviewSession
 
 FORMAT_1 = Path(__file__).with_name("format-1.index")
@@ -45,9 +46,11 @@ def use(path):
         session = ReviewSession(store)
         session.overview(), session.browse("", 0), session.marked("tone")
         session.hits("tone", 5)  # its files are absent, so all hits are left out
-        finder, marks = Finder(store), session.marks.of("tone")
+        finder, marks = Finder(store), session.marks.stored("tone")
         vectors = finder.vectors([mark.moment for mark in marks])
-        right = np.array([mark.present for mark in marks], bool) & ~np.isnan(vectors[:, 0, 0])
+        right = np.array([mark.verdict == "right" for mark in marks], bool) & ~np.isnan(
+            vectors[:, 0, 0]
+        )
         return finder.rank(Query(vectors, right), 5) if right.any() else []
 
 
@@ -59,7 +62,13 @@ def test_format_1_gives_its_scores_and_marks(copy, tmp_path, bands):
         found = [(store.copies(one.digest)[0].path.name, *one.interval) for one, _ in hits]
         assert found == [e[:3] for e in EXPECTED]
         assert [score for _, score in hits] == pytest.approx([e[3] for e in EXPECTED], abs=2e-3)
-        assert ReviewSession(store).marks.counts() == {"tone": (1, 1)}
+        assert ReviewSession(store).marks.counts() == {"tone": {"right": 1, "wrong": 1}}
+        assert store.database.rows("PRAGMA user_version") == [(1,)]
+        marks = ReviewSession(store).marks
+        marks.apply(Edit(add=[marks.stored()[0]._replace(verdict="checked", start=0.0)]))
+    with Store(copy) as store:
+        assert store.database.rows("PRAGMA user_version") == [(2,)]
+        assert ReviewSession(store).marks.counts()["tone"].total() == 3
 
 
 def test_a_missing_plugin_is_named(copy):
@@ -70,7 +79,7 @@ def test_a_missing_plugin_is_named(copy):
 @pytest.mark.parametrize(
     ("script", "message"),
     [
-        ("PRAGMA user_version = 2", "newer medsys"),
+        ("PRAGMA user_version = 3", "newer medsys"),
         ("PRAGMA application_id = 7", "not a medsys index"),
         ("CREATE TRIGGER t AFTER INSERT ON marks BEGIN DELETE FROM files; END", "damaged"),
         ("UPDATE windows SET packed = zeroblob(length(packed))", "checksum"),

@@ -13,6 +13,8 @@ import medsys
 from medsys.errors import UsageError
 from medsys.retrieval import footage
 from medsys.retrieval.store import Store
+from medsys.review.manifests import export_marks
+from medsys.review.marks import Marks
 from medsys.review.session import ReviewSession
 
 PITCHES_HZ = {"a.wav": [900], "b.wav": [900, 1300], "c.wav": [500], "other.wav": [3000]}
@@ -37,12 +39,12 @@ def mark(*names):
     with Store("index") as store:
         for file in store.files():
             if file.path.name in names:
-                ReviewSession(store, jobs=1).mark("tone", file.id, 0, 2, True)
+                ReviewSession(store, jobs=1).mark("tone", file.id, 0, 2, "right")
 
 
 def exported():
     with Store("index") as store:
-        ReviewSession(store, jobs=1).marks.export("marks.csv")
+        export_marks(store, Marks(store, jobs=1), "marks.csv")
     rows = Path("marks.csv").read_text().splitlines()[1:]
     return [Path(row.split(",")[0]).relative_to(Path.cwd()).as_posix() for row in rows]
 

@@ -12,7 +12,7 @@ from medsys.errors import MedsysError, UsageError
 from medsys.retrieval.indexing import index
 from medsys.retrieval.querying import parse_example, search
 from medsys.retrieval.store import Store
-from medsys.review.marks import Marks
+from medsys.review.marks import Edit, Mark, Marks
 
 
 def test_the_commands_find_a_stretch_and_name_a_bad_file(tmp_path):
@@ -43,7 +43,7 @@ def test_reruns_read_only_what_changed_and_drop_nothing(tmp_path, bands):
     assert index([drive, home], output, config=BANDS, jobs=1).read == 3
     with Store(output) as store:
         for file in store.files():
-            Marks(store).set("tone", file, 0, 2, True)
+            Marks(store).apply(Edit(add=[Mark("tone", file.id, 0, 2, "right", file.digest)]))
 
     shutil.rmtree(drive)
     write_tones(changing, 9, [(0, 9, 2500)])
@@ -57,7 +57,7 @@ def test_reruns_read_only_what_changed_and_drop_nothing(tmp_path, bands):
     assert set(names) == {"changing.wav", "moved.wav"}
     with Store(output) as store:
         assert store.count_windows() == 7 + 7 + 1
-        marks = {mark.file.path.name: mark.outdated for mark in Marks(store).of("tone")}
+        marks = {mark.file.path.name: mark.outdated for mark in Marks(store).placed("tone")}
     assert marks == {"away.wav": False, "changing.wav": True, "moved.wav": False}
 
     with pytest.raises(UsageError, match="made with other features"):

@@ -114,6 +114,6 @@ def test_the_page_follows_a_brief_example_and_then_its_marks(folder):
         session.add_example("call", "call.wav", folder / "call.wav")
         first = session.hits("call", 2)["cards"]
         for card in first:
-            session.mark("call", card["file"], card["start"], card["end"], True)
+            session.mark("call", card["file"], card["start"], card["end"], "right")
         rest = ReviewSession(store, jobs=1).hits("call", 3)["cards"]  # as after a restart
     assert sorted(card["start"] for card in first + rest) == pytest.approx(RISING_S, abs=0.05)

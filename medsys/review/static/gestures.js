@@ -53,15 +53,15 @@ canvas.onpointerdown = (pointer) => {
 canvas.onpointermove = (pointer) => {
   if (!grip) return void (canvas.style.cursor = CURSORS[gripAt(pointer).mode]);
   grip.dragged ||= Math.abs(pointer.offsetX - grip.x) > 2;
-  if (!grip.dragged) return;
+  if (!(state.dragging = grip.dragged)) return;
   if (grip.mode === "scroll") pan((xOf(grip.time) - pointer.offsetX) / canvas.clientWidth);
   else state.selection = dragged(grip, clamp(timeAt(pointer.offsetX), 0, state.file?.duration ?? 0));
   viewChanged();
 };
-canvas.onpointercancel = () => (grip = null);
+canvas.onpointercancel = () => ([grip, state.dragging] = [null, false]);
 canvas.onpointerup = () => {
   const [ended, selection] = [grip, state.selection];
-  grip = null;
+  [grip, state.dragging] = [null, false];
   if (!ended || (ended.dragged && ended.mode === "scroll")) return;
   act(() => {
     if (ended.dragged) {

@@ -17,6 +17,7 @@ export const state = {
   /** What the verdict keys act on. @type {Chosen} */ selection: { start: 0, end: 0 },
   /** @type {Interval} */ view: { start: 0, end: 1 },
   time: 0,
+  dragging: false,
   /** @type {Tracks | null} */ tracks: null,
   /** @type {Segment[]} */ segments: [],
 };

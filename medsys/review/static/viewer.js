@@ -32,6 +32,7 @@ export function select(selection, playing) {
 
 /** A verdict is about what is seen, so a playhead that leaves the selection takes it along. */
 export function followPlayhead() {
+  if (state.dragging) return;
   const { time, selection, view } = state;
   const length = selection.end - selection.start;
   if (time < selection.start - length / 50 || time > selection.end + length / 50) {

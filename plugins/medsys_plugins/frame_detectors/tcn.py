@@ -17,7 +17,7 @@ from medsys_plugins.frame_detectors.crops import Crops
 _CONTEXT_PER_LENGTH, _CROP_PER_LENGTH = 1.5, 4
 _SHORTEST_CROP, _LONGEST_CROP, _LONGEST_LENGTH = 64, 400, 80  # in steps
 _STANDARDISING_STEPS, _AMBIENCES = 5000, 200
-_DRAFT_UPDATES = 150
+_DRAFT_UPDATES = 120
 _SHARPNESS = 2.0  # of the softmax that pools a tagged crop; 0 would take the mean
 
 

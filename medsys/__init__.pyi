@@ -60,3 +60,5 @@ from .review.server import serve as serve
 from .scoring.detections import score_detections as score_detections
 from .scoring.nist import score_nist as score_nist
 from .training.training import train as train
+from .watching.sightings import Sighting as Sighting
+from .watching.watching import watch as watch

@@ -23,6 +23,10 @@ class MediaError(MedsysError):
     """Nothing can be read from one media file; the message is the cause alone."""
 
 
+class UnreadableError(MedsysError):
+    """None of the files could be read. Each has been reported with its cause."""
+
+
 class UnsupportedInputError(MedsysError):
     """A method cannot take this input. A comparison goes on without the method."""
 

@@ -1,18 +1,21 @@
 """Messages and progress, on standard error. Both follow the level of the `medsys` logger."""
 
 import logging
+import re
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import timedelta
+from pathlib import PurePath
 
 log = logging.getLogger("medsys")
 
 Listener = Callable[[str, float], None]
 """Takes an activity and the share of it that is done. It may raise, to stop the run."""
 
+_SCHEME = r"\b(?:rtsps?|rtmps?|https?|udp|tcp|rtp|srt):/+"
 _LOG_PROGRESS_EVERY_S = 15
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
@@ -24,8 +27,25 @@ class _Handler(logging.Handler):
         print(prefix + printable(record.getMessage()), file=sys.stderr)
 
 
+def is_address(given: object) -> bool:
+    """Say whether it names a stream, even after being taken for a path."""
+    return isinstance(given, str | PurePath) and bool(re.match(_SCHEME, str(given), re.IGNORECASE))
+
+
+def without_secrets(text: str) -> str:
+    """Take user names, passwords and queries out of the addresses in a text."""
+
+    def cleaned(found: re.Match[str]) -> str:
+        place = found[2].rpartition("@")[2].partition("?")[0]
+        # Some cameras take the password in the path.
+        return found[1] + re.sub(r"(?i)((?:pass|pw|token|key|secret|auth)\w*=).*", r"\1", place)
+
+    return re.sub(rf"({_SCHEME})((?:[^\n]*@)?\S*)", cleaned, text, flags=re.IGNORECASE)
+
+
 def printable(text: str) -> str:
-    """Escape control characters, so that a file name cannot steer the terminal."""
+    """Hide passwords, and escape control characters so that a name cannot steer the terminal."""
+    text = without_secrets(text)
     return "".join(
         repr(c)[1:-1] if (c < " " and c != "\n") or "\x7f" <= c <= "\x9f" else c for c in text
     )

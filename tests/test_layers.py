@@ -22,7 +22,7 @@ LAYERS = [
     ["extraction"],
     ["model"],
     ["inference"],
-    ["training", "retrieval"],
+    ["training", "retrieval", "watching"],
     ["evaluation", "review"],
     ["report", "testing"],
     ["cli"],

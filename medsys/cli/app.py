@@ -8,7 +8,19 @@ import sys
 
 import typer
 
-from medsys.cli import cache, demo, detect, evaluate, fuse, importing, plugins, score, search, train
+from medsys.cli import (
+    cache,
+    demo,
+    detect,
+    evaluate,
+    fuse,
+    importing,
+    plugins,
+    score,
+    search,
+    train,
+    watch,
+)
 from medsys.cli.options import ExitStatus
 from medsys.errors import MedsysError, UsageError
 from medsys.messages import printable
@@ -24,7 +36,7 @@ app = typer.Typer(
 )
 for command in (
     demo.demo, train.train, detect.detect, evaluate.evaluate, detect.features, train.inspect,
-    score.score, search.index, search.search, search.serve,
+    score.score, search.index, search.search, search.serve, watch.watch,
 ):  # fmt: skip
     app.command()(command)
 app.command("import")(importing.import_)

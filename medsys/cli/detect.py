@@ -64,6 +64,17 @@ def detect(
             metavar="CSV", help="Write counts and times per recording.", rich_help_panel=_SEGMENTS
         ),
     ] = None,
+    plot: Annotated[
+        Path | None,
+        Option(metavar="SVG", help="Draw counts by day and hour.", rich_help_panel=_SEGMENTS),
+    ] = None,
+    join: Annotated[
+        bool, Option("--join", help="Read a recorder's pieces as one.", rich_help_panel=_SEGMENTS)
+    ] = False,
+    clock: o.Clock = None,
+    time_zone: o.TimeZone = None,
+    zone: o.Zone = None,
+    channel: o.Channel = None,
     **run: Any,
 ) -> None:
     """Run a model on new files."""
@@ -71,10 +82,13 @@ def detect(
     from medsys.inference.features import lookup_files
 
     how: dict[str, Any] = {"top": top, "thresholds": thresholds or (), **run}
-    if segments or clips or tracks or summary:
+    how |= {"zone": zone, "channel": channel, "clock": clock, "time_zone": time_zone}
+    if plot and not clock:
+        raise UsageError("an activity plot needs times of day, which --clock reads")
+    if segments or clips or tracks or summary or plot or join:
         from medsys.inference.formats import planned_outputs
 
-        outputs = [*planned_outputs(format, output, media), summary]
+        outputs = [*planned_outputs(format, output, media), summary, plot]
         check_outputs(outputs, [model, *media], "text", folders=[clips, tracks])
         occurrences = medsys.locate(
             model,
@@ -84,9 +98,11 @@ def detect(
             min_duration_s=min_duration or 0.0,
             clips=clips,
             tracks=tracks,
+            join=join,
             **how,
         )
         writers = [partial(occurrences.summary().write, summary)] if summary else []
+        writers += [partial(occurrences.summary().plot, plot)] if plot else []
         write_each([partial(occurrences.write, output, format), *writers])
         o.finish(occurrences.problems)
         return

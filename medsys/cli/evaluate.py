@@ -32,6 +32,9 @@ def evaluate(
     settings: o.Settings = None,
     group_by: o.GroupBy = None,
     complete: o.Complete = False,
+    zone: o.Zone = None,
+    channel: o.Channel = None,
+    band: o.Band = None,
     seed: o.Seed = 0,
     **run: Any,
 ) -> None:
@@ -56,6 +59,9 @@ def evaluate(
         settings=settings or (),
         group_by=group_by,
         complete=complete,
+        zone=zone,
+        channel=channel,
+        band=band,
         seed=seed,
         **run,
     )

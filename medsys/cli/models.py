@@ -104,5 +104,8 @@ def print_parts(model: Model) -> None:
         f"segmenter {facts['segmenter']['name']} on steps of {facts['step_s']:g} s, "
         f"{facts['training_files']} training files. --json gives every parameter."
     )
+    note += "".join(
+        f" {key}: {facts[key]}." for key in ("zone", "channel", "band_hz") if facts[key]
+    )
     headings = ["detector", "feature", "encoder", "length", "classifier"]
     print_table("Detectors", headings, rows, note=note)

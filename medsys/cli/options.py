@@ -51,6 +51,16 @@ GroupBy = Annotated[
     Option(metavar="REGEX", help="Keep files whose paths give the same match in the same fold."),
 ]
 Complete = Annotated[bool, Option("--complete", help="Files with intervals are fully annotated.")]
+Zone = Annotated[
+    str | None,
+    Option(metavar="X,Y,W,H|MASK", help="Look only in this rectangle, or in a picture's white."),
+]
+Channel = Annotated[int | None, Option(min=0, help="Listen only to this one, from 1; 0 mixes all.")]
+Band = Annotated[str | None, Option(metavar="LOW-HIGH", help="Listen only within these Hz.")]
+Clock = Annotated[
+    str | None, Option(metavar="name|tags|FORMAT", help="Where files have their times of day.")
+]
+TimeZone = Annotated[str | None, Option(metavar="ZONE", help="Such as Europe/Oslo or UTC.")]
 Seed = Annotated[int, Option(min=0, help="Seed of all random choices.", rich_help_panel=_RUNNING)]
 Quiet = Annotated[
     bool, Option("--quiet", "-q", help="Show only warnings and errors.", rich_help_panel=_RUNNING)

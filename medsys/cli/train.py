@@ -19,6 +19,9 @@ def train(
     settings: o.Settings = None,
     group_by: o.GroupBy = None,
     complete: o.Complete = False,
+    zone: o.Zone = None,
+    channel: o.Channel = None,
+    band: o.Band = None,
     seed: o.Seed = 0,
     **run: Any,
 ) -> None:
@@ -33,6 +36,9 @@ def train(
         settings=settings or (),
         group_by=group_by,
         complete=complete,
+        zone=zone,
+        channel=channel,
+        band=band,
         seed=seed,
         **run,
     )
@@ -52,10 +58,12 @@ def inspect(
     from medsys.cli.models import print_model, print_parts
     from medsys.cli.summaries import print_json
     from medsys.model.inspection import describe
+    from medsys.watching.live import look_ahead_s
 
     loaded = medsys.load(model)
     if as_json:
-        print_json(describe(loaded))
+        print_json(describe(loaded) | {"look_ahead_s": look_ahead_s(loaded)})
     else:
         print_model(loaded)
         print_parts(loaded)
+        print(f"Look-ahead: `watch` reports an event within {look_ahead_s(loaded):g} s of its end.")

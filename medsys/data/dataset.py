@@ -32,6 +32,7 @@ class Item:
     group: str = ""
     split: str = ""
     fold: str = ""
+    band_hz: tuple[float, float] | None = None
     checked: frozenset[str] = frozenset()
     """The events of which no occurrence in or around it is left unlabelled."""
 
@@ -75,6 +76,16 @@ class Dataset:
             return np.ones(self.truth.shape, bool)
         return np.array([[e in item.checked for e in self.events] for item in self.items], bool)
 
+    @property
+    def event_bands_hz(self) -> dict[str, tuple[float, float]]:
+        """The median frequency bounds of each event whose occurrences have some."""
+        bands_hz = {}
+        for event, shown in zip(self.events, (self.truth == 1).T, strict=True):
+            if bounds_hz := [one.band_hz for one in self.select(shown).items if one.band_hz]:
+                low_hz, high_hz = np.median(bounds_hz, axis=0).tolist()
+                bands_hz[event] = (low_hz, high_hz)
+        return bands_hz
+
     def column(self, name: str) -> np.ndarray:
         return np.array([getattr(item, name) for item in self.items])
 
@@ -113,7 +124,9 @@ def gather_entries(origin: Path, entries: Sequence[Entry]) -> Dataset:
         key = (os.path.normpath(entry.path), entry.start_s, entry.end_s)
         rows[index] = row = numbers.setdefault(key, len(items))
         if row == len(items):
-            items.append(Item(entry.path, *key[1:], entry.group, entry.split, entry.fold))
+            items.append(
+                Item(entry.path, *key[1:], entry.group, entry.split, entry.fold, entry.band_hz)
+            )
         for name in ("group", "split", "fold"):
             if getattr(entry, name) != getattr(items[row], name):
                 raise MedsysError(f"{origin}: {items[row]} is listed in two {name}s")

@@ -18,4 +18,5 @@ class Entry(NamedTuple):
     split: str = ""
     fold: str = ""
     present: bool | None = None  # given, the entry speaks of the events that it names alone
+    band_hz: tuple[float, float] | None = None
     checked: bool = False  # other entries list all that it holds of these events, or of any

@@ -44,6 +44,7 @@ def read_manifest(
             _read_splits(table),
             _read_folds(table),
             _read_flags(table, "present"),
+            _read_bands(table),
             map(bool, _read_flags(table, "checked")),
         )
     )
@@ -82,6 +83,15 @@ def _read_folds(table: Table) -> list[str]:
     if any(folds) and "" in folds:
         raise table.error(folds.index(""), "fold", "it is empty, while other rows have a fold")
     return [fold_name(re.sub(r"[.,]0+$", "", fold)) for fold in folds]
+
+
+def _read_bands(table: Table) -> list[tuple[float, float] | None]:
+    if not (table.has("low_hz") and table.has("high_hz")):
+        return [None] * len(table)
+    bounds_hz = zip(
+        table.numbers("low_hz").tolist(), table.numbers("high_hz").tolist(), strict=True
+    )
+    return [(low, high) if 0 <= low < high < math.inf else None for low, high in bounds_hz]
 
 
 def _read_flags(table: Table, column: str) -> list[bool | None]:

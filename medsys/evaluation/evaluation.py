@@ -11,6 +11,7 @@ import numpy as np
 from medsys.config import Config, ConfigSource, Settings, load_config
 from medsys.contracts.truth import UNKNOWN
 from medsys.data.dataset import Dataset, Item, load_dataset
+from medsys.data.focus import BandSource, ZoneSource, read_focus
 from medsys.data.folds import Protocol
 from medsys.data.keys import find_names
 from medsys.data.results import Scorecard
@@ -35,6 +36,7 @@ from medsys.model.model import Model
 from medsys.scoring.comparison import add_intervals
 from medsys.scoring.measures import Quality
 from medsys.scoring.metrics import summarise
+from medsys.training.band import choose_focus
 from medsys.training.clips import ClipSet, FitResult
 from medsys.training.corpus import Corpus, open_corpus, require_examples, warn_of_few_groups
 from medsys.training.duplicates import join_related, warn_of_near_duplicates, with_related_joined
@@ -101,6 +103,9 @@ def evaluate(
     settings: Settings = (),
     group_by: str | None = None,
     complete: bool = False,
+    zone: ZoneSource | None = None,
+    channel: int | None = None,
+    band: BandSource | None = None,
     **options: Unpack[RunOptions],
 ) -> Evaluation:
     """Measure each event, for the fused result and for each detector alone.
@@ -114,6 +119,9 @@ def evaluate(
         settings: Changes to each config.
         group_by: A regular expression; files whose paths give the same match stay in one fold.
         complete: Files with intervals show no event outside them.
+        zone: Look only in a rectangle (left, top, width, height), or in a mask picture's white.
+        channel: Listen only to this one, counted from 1.
+        band: Listen only between two frequencies in Hz; by default, within the labels' bounds.
         **options: Those of any long run, such as `jobs` and `cache`.
 
     Returns:
@@ -127,19 +135,23 @@ def evaluate(
         1.0
     """
     if model is not None:
-        if config or settings or compare:
+        if config or settings or compare or band:
             raise UsageError(
-                "a model is measured as it is: --config, --set and --compare need none"
+                "a model is measured as it is: --config, --set, --band and --compare need none"
             )
         model = as_model(model)
         dataset = load_dataset(data, group_by)
         with Run(**options) as run:
+            run.focus = read_focus(zone, channel, otherwise=model.focus)
             return _evaluate_model(run, dataset, model, complete)
     sources = [config] if isinstance(config, str | Path | Mapping) else config or ["default"]
     configs = [load_config(source, settings) for source in sources]
     measure.method_names(compare)
     dataset = load_dataset(data, group_by)
     with Run(**options) as run:
+        run.focus = choose_focus(
+            dataset.select(dataset.column("split") != "test"), zone, channel, band
+        )
         return _evaluate_configs(run, dataset, configs, compare, complete)
 
 

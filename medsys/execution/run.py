@@ -14,6 +14,7 @@ from typing import Any, Self, TypedDict, Unpack
 from threadpoolctl import threadpool_limits
 
 from medsys import messages, runtime
+from medsys.contracts.focus import EVERYTHING
 from medsys.errors import MediaError, Problem, check_whole, unknown_name
 from medsys.execution.cluster import ClusterWorkers
 from medsys.execution.local import LocalWorkers, cores
@@ -63,6 +64,8 @@ class Run:
         self._scheduler = options.get("scheduler")
         self.cache = Cache(Path(folder)) if (folder := options.get("cache")) else Cache()
         self.cache.folder = self.cache.folder.absolute()
+        self.focus = EVERYTHING
+        """It is given to the files that this run opens."""
         self._problems: dict[Problem, None] = {}
 
     def __enter__(self) -> Self:

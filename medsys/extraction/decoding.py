@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from medsys.contracts.features import Descriptors, Feature, Sound
+from medsys.contracts.features import Descriptors, Feature, Frames, Sound
 from medsys.contracts.tracks import Interval
 from medsys.errors import MediaError, MedsysError
 from medsys.execution.watchdog import watchdog
@@ -32,25 +32,37 @@ def decode(
     shard: Shard, features: Mapping[str, Feature], readings: dict[str, Reading]
 ) -> Iterator[Described]:
     """Yield each feature's key and descriptors chunk by chunk; at the end, fill in `readings`."""
-    from medsys.media.reader import Media
+    from medsys.media.reader import JoinedMedia, Media
 
     needs, source = {key: feature.need for key, feature in features.items()}, shard.source
     with watchdog.watching():
-        media = Media(source.location)
+        pieces = [(piece.location, start_s) for piece, start_s in source.pieces]
+        media = (
+            JoinedMedia(pieces, source.focus)
+            if pieces
+            else Media(source.location, focus=source.focus)
+        )
     with media:
         chunks = media.chunks(
             needs.values(), shard.start_s, shard.end_s, watchdog.feed, source.run_up_s
         )
         for need, chunk in watchdog.watch(chunks):
-            if isinstance(chunk, Sound):
-                chunk = widen(chunk, source.sample_rate_hz, shard.widened_to_hz)
-            for key, feature in features.items():
-                if needs[key] == need and (found := describe(feature, chunk)):
-                    yield Described(key, Interval(chunk.start_s, chunk.end_s), found)
+            yield from describe_all(shard, features, need, chunk)
     changes = ["it changed while it was being read"] if source.has_changed() else []
     for key, need in needs.items():
         reading = media.readings[type(need)]
         readings[key] = Reading(reading.duration_s, reading.problems + changes)
+
+
+def describe_all(
+    shard: Shard, features: Mapping[str, Feature], need: object, chunk: Frames | Sound
+) -> Iterator[Described]:
+    """Yield a chunk's descriptors from each of the features that have this need."""
+    if isinstance(chunk, Sound):
+        chunk = widen(chunk, shard.source.sample_rate_hz, shard.widened_to_hz)
+    for key, feature in features.items():
+        if feature.need == need and (found := describe(feature, chunk)):
+            yield Described(key, Interval(chunk.start_s, chunk.end_s), found)
 
 
 def describe(feature: Feature, chunk: Any) -> Descriptors | None:

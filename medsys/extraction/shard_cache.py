@@ -83,7 +83,7 @@ class ShardCache:
         self._put(feature, (), packed)
 
     def _key(self, feature: str, facts: tuple) -> str:
-        where = (self._shard.source.digest, self._shard.start_s, self._shard.end_s)
+        where = (self._shard.source.key, self._shard.start_s, self._shard.end_s)
         if self._shard.widened_to_hz:
             facts = (*facts, "widened", self._shard.widened_to_hz)
         if self._shard.in_pieces and facts:  # pieces never keep descriptors of their own

@@ -12,13 +12,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from medsys.contracts.features import CHUNK_S, FrameNeed, SoundNeed
+from medsys.contracts.focus import EVERYTHING, Focus
 from medsys.contracts.tracks import WHOLE, Interval
 from medsys.data.folders import find_media
-from medsys.errors import MediaError, MedsysError, UsageError
+from medsys.errors import MediaError, MedsysError, UnreadableError, UsageError
 from medsys.execution.run import Run
 from medsys.execution.watchdog import watchdog
 from medsys.media.memory import InMemory, is_in_memory, name_each
 from medsys.media.notes import log_notes
+from medsys.messages import is_address, without_secrets
 from medsys.storage.cache import Cache, cache_key
 from medsys.storage.files import content_hash
 
@@ -48,8 +50,18 @@ class Source:
     note: str = ""  # how its times were settled, if the file does not state them plainly
     stands_for_clips: bool = False
     """Whether each of its items is heard alone, as if it had been cut out."""
+    focus: Focus = EVERYTHING
+    pieces: tuple[tuple["Source", float], ...] = ()
+    """If it is several files read as one: each, with the time at which it starts."""
+
+    @property
+    def key(self) -> str:
+        """The same for sources that give features the same frames and samples."""
+        return cache_key(self.digest, repr(self.focus)) if self.focus else self.digest
 
     def has_changed(self) -> bool:
+        if self.pieces:
+            return any(piece.has_changed() for piece, _ in self.pieces)
         return self.stamp not in ("", _stamp(self.location))
 
     def serves(self, need: FrameNeed | SoundNeed) -> bool:
@@ -125,7 +137,11 @@ def identify(
             run.report(path, str(found), skipped=True)
         else:
             facts[path] = found
-    sources = {path: Source(path, locations[path], **one) for path, one in facts.items() if one}
+    sources = {
+        path: Source(path, locations[path], focus=run.focus, **one)
+        for path, one in facts.items()
+        if one
+    }
     log_notes({path: source.note for path, source in sources.items()})
     return sources
 
@@ -134,11 +150,13 @@ def open_media(run: Run, media: MediaPaths, *, opening: bool = True) -> list[Sou
     """Return the sources of the named files, of the media below named folders, and of arrays."""
     if not (named := listed(media)):
         raise UsageError("give at least one file or folder; the list is empty")
+    for address in filter(is_address, named):
+        raise UsageError(f"{without_secrets(str(address))} is a stream; `medsys watch` reads those")
     names, in_memory = name_each(named)
     if not (paths := find_media(names, known=in_memory)):
         raise MedsysError(f"no video, sound or picture in {', '.join(map(str, names))}")
     if not (sources := identify(run, paths, opening=opening, in_memory=in_memory)):
-        raise MedsysError("none of the files could be read")
+        raise UnreadableError("none of the files could be read")
     return list(sources.values())
 
 

@@ -114,6 +114,16 @@ class RollingScorer:
             self._score(self._held, end)
             self._held = self._held.between(end - self._context, self._held.end)
 
+    def take(self, *, last: bool) -> list[Steps]:
+        """Return the scores since the last call that later descriptors cannot change."""
+        if (run := self._held) and (end := run.end - (0 if last else self._context)) > max(
+            self._done, run.first
+        ):
+            self._score(run, end)
+            self._held = run.between(end - self._context - 1, run.end)
+        scores, self._result.scores = self._result.scores, []
+        return scores
+
     def finish(self) -> ScoredShard:
         if run := self._held:
             self._score(run, run.end)

@@ -52,6 +52,13 @@ def cut_clips(
     return clips
 
 
+def free_clip_path(folder: Path, event: str, name: str) -> Path:
+    """Return EVENT/NAME.mkv in a `folder`, with a number if that name is taken."""
+    (folder := folder / _safe(event)).mkdir(parents=True, exist_ok=True)
+    paths = (folder / f"{_numbered(_safe(name), number)}.mkv" for number in count(1))
+    return next(path for path in paths if not os.path.lexists(path))
+
+
 def _cut(_: None, task: tuple[Path, float, float, Output]) -> str | None:
     """Return why the clip is not in its place, if it is not."""
     from medsys.media.cutting import cut

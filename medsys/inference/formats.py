@@ -3,7 +3,7 @@
 import html
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +17,8 @@ from medsys.errors import UsageError, unknown_name
 from medsys.storage.files import as_path
 from medsys.storage.guard import Output, as_output, writing
 from medsys.storage.kinds import PHOTO_SUFFIXES
+
+Bands = Mapping[str, tuple[float, float]]
 
 ENDINGS = {
     "csv": ".csv",
@@ -88,14 +90,18 @@ def mirror(folder: str | Path, media: Sequence[str | Path], ending: str) -> list
 
 
 def write(
-    name: str, path: str | Path | None, rows: Sequence[Segment], recordings: Sequence[Recording]
+    name: str,
+    path: str | Path | None,
+    rows: Sequence[Segment],
+    recordings: Sequence[Recording],
+    bands_hz: Bands,
 ) -> None:
     """Write labels to `path`, or to standard output if it is None."""
     by_path: dict[str, list[Segment]] = {recording.path: [] for recording in recordings}
     for row in sorted(rows, key=lambda row: (row.start, row.end)):
         by_path[row.path].append(row)
     if name == "raven":
-        _write_lines(path, _raven(by_path, recordings))
+        _write_lines(path, _raven(by_path, recordings, bands_hz))
         return
     lines: Callable[[list[Segment]], Iterator[str]] = _webvtt if name == "webvtt" else _audacity
     if files := _targets(name, path, list(by_path)):
@@ -126,17 +132,20 @@ def _audacity(rows: list[Segment]) -> Iterator[str]:
         yield f"{row.start:.6f}\t{row.end:.6f}\t{_one_line(row.event)}"
 
 
-def _raven(by_path: dict[str, list[Segment]], recordings: Sequence[Recording]) -> Iterator[str]:
+def _raven(
+    by_path: dict[str, list[Segment]], recordings: Sequence[Recording], bands_hz: Bands
+) -> Iterator[str]:
     """Times run on from one recording into the next, as in Raven's file sequences."""
     yield "\t".join(_RAVEN_COLUMNS)
     number, before_s = 0, 0.0
     for recording in recordings:
-        high_hz = max(recording.sample_rate_hz / 2, 1)  # readers want a band, even with no sound
+        whole_hz = 0, max(recording.sample_rate_hz / 2, 1)  # readers want one, even with no sound
         for row in by_path[recording.path]:
             number += 1
+            low_hz, high_hz = bands_hz.get(row.event, whole_hz)
             cells = (
                 number, "Spectrogram 1", 1, f"{before_s + row.start:.6f}",
-                f"{before_s + row.end:.6f}", "0.0", f"{high_hz:.1f}",
+                f"{before_s + row.end:.6f}", f"{low_hz:.1f}", f"{high_hz:.1f}",
                 _cell(str(Path(row.path).absolute())), f"{row.start:.6f}", _cell(row.event),
                 f"{row.probability:.4f}",
             )  # fmt: skip

@@ -85,9 +85,7 @@ def scan(
     names = locator.detectors if every_detector else weighted_detectors(locator.fusion.fusers)
     detectors = {name: model.detectors[name] for name in names}
     states = [locator_state(locator), *map(detector_state, detectors.values())]
-    scorers = dict[str, Detector | Novelty](detectors)
     if model.novelty and locator.windows:
-        scorers[""] = model.novelty  # last, under a name that no detector has
         states.append(novelty_state(model.novelty))
     if model.band:
         states.append(band_state(model.band))
@@ -98,7 +96,7 @@ def scan(
     code = [view.key for view in model.views(names)], list(map(code_key, map(type, plugins)))
     facts = ("segments", READER_VERSION, run.device, digest(states), code, names)
     keys = {
-        source: cache_key(facts, source.digest, wanted and wanted[source], averaged.get(source))
+        source: cache_key(facts, source.key, wanted and wanted[source], averaged.get(source))
         for source in sources
     }
     waiting = []
@@ -108,7 +106,7 @@ def scan(
             yield Scan.of(source, stored)
         else:
             waiting.append(source)
-    tracker = Tracker(scorers, len(model.events), locator.step_s, locator.windows, model.rate_hz)
+    tracker = tracker_of(model, names)
     for tracks in tracker.track(run, waiting, wanted) if waiting else ():
         source = tracks.source
         arrays = _scan_file(model, names, tracks, averaged.get(source, ()), tap, apart)
@@ -119,6 +117,28 @@ def scan(
             run.cache.put(keys[source], arrays)
         if not any(problem.skipped for problem in problems):
             yield Scan.of(source, arrays)
+
+
+def tracker_of(model: Model, names: Sequence[str]) -> Tracker:
+    """Return the tracker of a model's named detectors."""
+    locator, scorers = model.locator, dict[str, Detector | Novelty]()
+    scorers |= {name: model.detectors[name] for name in names}
+    if model.novelty and locator.windows:
+        scorers[""] = model.novelty  # last, under a name that no detector has
+    return Tracker(scorers, len(model.events), locator.step_s, locator.windows, model.rate_hz)
+
+
+def fuse(
+    model: Model, names: list[str], source: Source, values: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the named detectors' scores and the fused log odds, from their tracker's `values`."""
+    scores, novelty = np.split(values, [len(names)], axis=3)
+    np.copyto(scores, np.nan, where=model.deaf_spots(source, names)[:, None])
+    log_odds = model.locator.fusion.log_odds(scores, names)
+    if novelty.size:
+        factors = familiarity(novelty[:, :, ACTIVITY], model.widens(source))
+        log_odds = discount(log_odds, factors).astype(np.float32)
+    return scores, log_odds
 
 
 def warn_of_low_rate(model: Model, source: Source) -> None:
@@ -147,16 +167,10 @@ def _scan_file(
     segmenter = RollingSegmenter(locator.segmenter, locator.step_s, events)
     means = IntervalMeans(intervals, locator.step_s, (len(events), len(names)))
     peaks, detector_peaks = np.full(len(events), np.nan), np.full(means.shape, np.nan)
-    deaf_spots = model.deaf_spots(tracks.source, names)
 
     def fused_blocks() -> Iterator[ScoreTrack]:
         for first, values in tracks:
-            scores, novelty = np.split(values, [len(names)], axis=3)
-            np.copyto(scores, np.nan, where=deaf_spots[:, None])
-            log_odds = locator.fusion.log_odds(scores, names)
-            if novelty.size:
-                factors = familiarity(novelty[:, :, ACTIVITY], model.widens(tracks.source))
-                log_odds = discount(log_odds, factors).astype(np.float32)
+            scores, log_odds = fuse(model, names, tracks.source, values)
             segmenter.add(Steps(first, log_odds))
             means.add(Steps(first, scores[:, :, ACTIVITY]))
             np.fmax(peaks, np.fmax.reduce(log_odds[..., ACTIVITY]), out=peaks)

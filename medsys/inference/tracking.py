@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from medsys.contracts.features import CHUNK_S
 from medsys.contracts.tracks import ACTIVITY, Interval
 from medsys.execution.run import Run
-from medsys.extraction.plan import Reduced
+from medsys.extraction.plan import Plan, Reduced
 from medsys.extraction.sources import Shard, Source
 from medsys.extraction.steps import FRAME_REACH, ScoredShard, Steps, resample, score_seam
 from medsys.extraction.vectors import make_plan, reduce_all, shards_of
@@ -51,6 +51,18 @@ class Tracker:
             spans_s.append((max(self.windows.lengths) + 1) * self.windows.step_s / 2)
         return max(spans_s)
 
+    def plan(self, run: Run, sources: Sequence[Source]) -> Plan:
+        frames = self.frame_detectors
+        return make_plan(
+            run,
+            sources,
+            [view for one in self.window_detectors.values() for view in one.views],
+            [one.view for one in frames.values()],
+            slice_s=self.windows.step_s if self.windows else 0.0,
+            scorers={name: (one.grid, one) for name, one in frames.items()},
+            rate_hz=self.rate_hz,
+        )
+
     def track(
         self,
         run: Run,
@@ -61,16 +73,7 @@ class Tracker:
 
         Each file is decoded once. Given `wanted`, what lies far from those intervals is left out.
         """
-        frames = self.frame_detectors
-        plan = make_plan(
-            run,
-            sources,
-            [view for one in self.window_detectors.values() for view in one.views],
-            [one.view for one in frames.values()],
-            slice_s=self.windows.step_s if self.windows else 0.0,
-            scorers={name: (one.grid, one) for name, one in frames.items()},
-            rate_hz=self.rate_hz,
-        )
+        frames, plan = self.frame_detectors, self.plan(run, sources)
         margin_s = 2 * self.context_s
         wanted = wanted and {
             source: [Interval(start_s - margin_s, end_s + margin_s) for start_s, end_s in intervals]
@@ -82,22 +85,11 @@ class Tracker:
             yield FileTracks(self, source, parts)
 
 
-class FileTracks:
-    """Iterates over one file's scores, (steps, events, 3, detectors), in order of time.
+class Lanes:
+    """Takes each detector's scores at its own steps, and gives them all on the common grid."""
 
-    A block in which no detector has a score is left out, so a jump in the timestamps costs nothing.
-    """
-
-    def __init__(
-        self, tracker: Tracker, source: Source, parts: Iterator[tuple[Shard, Reduced | None]]
-    ) -> None:
-        self.source = source
-        self.duration_s = 0.0
-        """As far as the file has been read."""
-        self._tracker, self._parts = tracker, parts
-        self._lanes: dict[tuple[str, int], _Lane] = {}
-        self._before: dict[str, ScoredShard] = {}
-        self._next_block = 0
+    def __init__(self, tracker: Tracker) -> None:
+        self._tracker, self._lanes = tracker, dict[tuple[str, int], _Lane]()
         windows, views = tracker.windows, []
         for name, ensemble in tracker.frame_detectors.items():
             self._lanes[name, 0] = _Lane(ensemble.step_s, 1, FRAME_REACH, slice(None))
@@ -109,27 +101,25 @@ class FileTracks:
                 self._lanes[name, length] = _Lane(windows.step_s, length, length / 2 + 0.5, events)
         self._slider = Slider(views, windows.windowing) if windows and views else None
 
-    def __iter__(self) -> Iterator[Steps]:
-        for shard, reduced in self._parts:
-            with threadpool_limits(1):
-                self._add_frames(reduced)
-                for block in self._slider.add(shard, reduced) if self._slider else ():
-                    self._add_windows(block)
-            self.duration_s = max(self.duration_s, reduced.duration_s if reduced else 0)
-            # The next shard may yet change the scores near its start.
-            settled_s = shard.end_s - CHUNK_S - 2 * self._tracker.context_s
-            if settled_s < math.inf:
-                yield from self._blocks(settled_s // self._tracker.step_s // _BLOCK_STEPS)
-        yield from self._blocks(math.inf)
+    def add_frames(self, name: str, scores: list[Steps]) -> None:
+        self._lanes[name, 0].parts += scores
 
-    def _add_frames(self, reduced: Reduced | None) -> None:
-        scored = reduced.scored if reduced else {}
-        for name, shard in scored.items():
-            ensemble, lane = self._tracker.frame_detectors[name], self._lanes[name, 0]
-            lane.parts += shard.scores
-            if name in self._before:
-                lane.parts += score_seam(ensemble, ensemble.step_s, self._before[name], shard)
-        self._before = scored
+    def add_slices(self, shard: Shard, reduced: Reduced | None) -> None:
+        for block in self._slider.add(shard, reduced) if self._slider else ():
+            self._add_windows(block)
+
+    def touched(self, block_s: float) -> list[int]:
+        """Return the numbers of the blocks of time in which any detector has a score."""
+        return sorted({block for lane in self._lanes.values() for block in lane.touched(block_s)})
+
+    def read(self, first: int, end: int) -> Steps:
+        """Return (steps, events, 3, detectors), and forget what lies before them."""
+        names = list(self._tracker.detectors)
+        scores = np.full((end - first, self._tracker.events, 3, len(names)), np.nan, np.float32)
+        times_s = (np.arange(first, end) + 0.5) * self._tracker.step_s
+        for (name, _), lane in self._lanes.items():
+            lane.read(times_s, out=scores[..., names.index(name)])
+        return Steps(first, scores)
 
     @using("a detector")
     def _add_windows(self, block: Block) -> None:
@@ -144,19 +134,49 @@ class FileTracks:
                 if owner == name:
                     lane.parts += [Steps(firsts[row], scores[row : row + 1]) for row in rows]
 
+
+class FileTracks:
+    """Iterates over one file's scores, (steps, events, 3, detectors), in order of time.
+
+    A block in which no detector has a score is left out, so a jump in the timestamps costs nothing.
+    """
+
+    def __init__(
+        self, tracker: Tracker, source: Source, parts: Iterator[tuple[Shard, Reduced | None]]
+    ) -> None:
+        self.source = source
+        self.duration_s = 0.0
+        """As far as the file has been read."""
+        self._tracker, self._parts, self._lanes = tracker, parts, Lanes(tracker)
+        self._before: dict[str, ScoredShard] = {}
+        self._next_block = 0
+
+    def __iter__(self) -> Iterator[Steps]:
+        for shard, reduced in self._parts:
+            with threadpool_limits(1):
+                self._add_frames(reduced.scored if reduced else {})
+                self._lanes.add_slices(shard, reduced)
+            self.duration_s = max(self.duration_s, reduced.duration_s if reduced else 0)
+            # The next shard may yet change the scores near its start.
+            settled_s = shard.end_s - CHUNK_S - 2 * self._tracker.context_s
+            if settled_s < math.inf:
+                yield from self._blocks(settled_s // self._tracker.step_s // _BLOCK_STEPS)
+        yield from self._blocks(math.inf)
+
+    def _add_frames(self, scored: dict[str, ScoredShard]) -> None:
+        for name, shard in scored.items():
+            self._lanes.add_frames(name, shard.scores)
+            if before := self._before.get(name):
+                ensemble = self._tracker.frame_detectors[name]
+                self._lanes.add_frames(name, score_seam(ensemble, ensemble.step_s, before, shard))
+        self._before = scored
+
     def _blocks(self, end_block: float) -> Iterator[Steps]:
-        step_s, names = self._tracker.step_s, list(self._tracker.detectors)
-        block_s, total = _BLOCK_STEPS * step_s, count_steps(self.duration_s, step_s)
-        touched = {block for lane in self._lanes.values() for block in lane.touched(block_s)}
-        for block in sorted(touched):
-            steps = np.arange(block * _BLOCK_STEPS, min((block + 1) * _BLOCK_STEPS, total))
-            if self._next_block <= block < end_block and len(steps):
-                shape = (len(steps), self._tracker.events, 3, len(names))
-                scores = np.full(shape, np.nan, np.float32)
-                for (name, _), lane in self._lanes.items():
-                    lane.read((steps + 0.5) * step_s, out=scores[..., names.index(name)])
+        total = count_steps(self.duration_s, self._tracker.step_s)
+        for block in self._lanes.touched(_BLOCK_STEPS * self._tracker.step_s):
+            if self._next_block <= block < end_block and (first := block * _BLOCK_STEPS) < total:
                 self._next_block = block + 1
-                yield Steps(int(steps[0]), scores)
+                yield self._lanes.read(first, min(first + _BLOCK_STEPS, total))
 
 
 def count_steps(duration_s: float, step_s: float) -> int:

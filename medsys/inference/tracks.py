@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from medsys.contracts.tracks import ScoreTrack
+from medsys.data.focus import ZoneSource, read_focus
 from medsys.data.outputs import check_outputs, write_each
 from medsys.data.results import short_repr
 from medsys.data.tables import write_table
@@ -78,12 +79,21 @@ class Tracks(Sequence[ScoreTrack]):
         )
 
 
-def tracks(model: Model | str | Path, media: MediaPaths, **options: Unpack[RunOptions]) -> Tracks:
+def tracks(
+    model: Model | str | Path,
+    media: MediaPaths,
+    *,
+    zone: ZoneSource | None = None,
+    channel: int | None = None,
+    **options: Unpack[RunOptions],
+) -> Tracks:
     """Return each event's log odds at every step of each recording.
 
     Args:
         model: A model, or its file.
         media: Files, folders to search, `Audio` or `Video`. Photos have no time, and are left out.
+        zone: In place of the model's: left, top, width and height, a mask picture, or "all".
+        channel: In place of the model's, counted from 1; 0 mixes them.
         **options: `jobs`, `cache`, `device` and `scheduler`.
 
     Returns:
@@ -100,6 +110,7 @@ def tracks(model: Model | str | Path, media: MediaPaths, **options: Unpack[RunOp
     model = as_model(model)
     locator, blocks = model.locator, dict[Source, list[ScoreTrack]]()
     with Run(**options) as run:
+        run.focus = read_focus(zone, channel, otherwise=model.focus)
         sources = open_recordings(run, model, media)
         scans = list(scan(run, model, sources, tap=lambda s, b: blocks.update({s: list(b)})))
     found = []

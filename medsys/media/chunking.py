@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from medsys.contracts.features import CHUNK_S, FrameNeed, Frames, Sound, SoundNeed
-from medsys.media.mixing import mix_down
+from medsys.media.mixing import band_pass, mix_down
 
 # Containers round timestamps; a frame this close before a period's start belongs to it.
 ROUNDING_S = 0.002
@@ -56,8 +56,15 @@ class SoundChunker:
     Each chunk is mixed and resampled by itself, so it is the same wherever decoding began.
     """
 
-    def __init__(self, need: SoundNeed, start_s: float, end_s: float) -> None:
+    def __init__(
+        self,
+        need: SoundNeed,
+        start_s: float,
+        end_s: float,
+        band_hz: tuple[float, float] | None = None,
+    ) -> None:
         self.need = need
+        self._band_hz = band_hz
         self._start_s = start_s
         self._end_s = end_s
         self._reach_s = need.context_s + _RESAMPLER_REACH_S
@@ -66,6 +73,8 @@ class SoundChunker:
 
     def add(self, first_sample: int, channels: np.ndarray, rate_hz: int) -> Iterator[Sound]:
         gap = first_sample - self._last
+        if self._pieces and gap < 0:  # a joined file ran past its stated end
+            first_sample, channels = self._last, channels[:, -gap:]
         if self._pieces and gap > CHUNK_S * rate_hz:
             yield from self.flush()
         if not self._pieces:
@@ -122,4 +131,6 @@ class SoundChunker:
             import soxr
 
             samples = soxr.resample(samples, source_hz, target_hz)
+        if self._band_hz:
+            samples = band_pass(samples, target_hz, self._band_hz, _RESAMPLER_REACH_S)
         return samples, low * target_hz // source_hz

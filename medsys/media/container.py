@@ -28,6 +28,8 @@ class Container:
     `note` says how its times were settled where the file does not state them plainly.
     """
 
+    is_live = False
+
     def __init__(self, path: Path, *, header_only: bool = False) -> None:
         self._path = path
         self.header = check_header(path)
@@ -64,8 +66,11 @@ class Container:
         except av.FFmpegError as error:
             raise MediaError(_cause(self._path)) from error
 
+    def _is_media(self) -> bool:
+        return self.file.format.name not in _NOT_MEDIA
+
     def _choose_tracks(self) -> None:
-        if self.file.format.name in _NOT_MEDIA:
+        if not self._is_media():
             raise MediaError("not a known media format")
         still = av.stream.Disposition.attached_pic
         videos = [stream for stream in self.file.streams.video if not stream.disposition & still]

@@ -20,7 +20,7 @@ def undo_expansion(file: BinaryIO, chunks: list[Chunk]) -> tuple[int, dict[int, 
     The factor is GUANO's field `TE`, or else that of Wildlife Acoustics' older metadata, WAMD.
     """
     bodies = {chunk.name: chunk for chunk in chunks}
-    guano, wamd, form = (_body(file, bodies.get(name)) for name in (b"guan", b"wamd", b"fmt "))
+    guano, wamd, form = (chunk_body(file, bodies.get(name)) for name in (b"guan", b"wamd", b"fmt "))
     factor = _guano_factor(guano) or _wamd_factor(wamd)
     if factor < 2 or len(form) < _RATES_OFFSET + _RATES.size:
         return 1, {}
@@ -31,7 +31,7 @@ def undo_expansion(file: BinaryIO, chunks: list[Chunk]) -> tuple[int, dict[int, 
     return factor, {bodies[b"fmt "].start + _RATES_OFFSET: _RATES.pack(rate_hz, byte_rate)}
 
 
-def _body(file: BinaryIO, chunk: Chunk | None) -> bytes:
+def chunk_body(file: BinaryIO, chunk: Chunk | None) -> bytes:
     if chunk is None:
         return b""
     file.seek(chunk.start)

@@ -28,6 +28,22 @@ def mix_down(channels: np.ndarray, rate_hz: int) -> np.ndarray:
     return _without_offset(reduce(np.add, aligned) / len(channels), rate_hz)
 
 
+def band_pass(
+    samples: np.ndarray, rate_hz: int, band_hz: tuple[float, float], reach_s: float
+) -> np.ndarray:
+    """Return the sound within a band, by a filter that looks `reach_s` to either side.
+
+    Features take logarithms, so the rest must sink below the noise of any recording.
+    """
+    from scipy.signal import oaconvolve
+
+    half = int(0.9 * reach_s * rate_hz)
+    times = np.arange(-half, half + 1)
+    low, high = np.clip(2 * np.array(band_hz) / rate_hz, 0, 1)
+    taps = (high * np.sinc(high * times) - low * np.sinc(low * times)) * np.kaiser(len(times), 12)
+    return oaconvolve(samples, taps, "same").astype(np.float32)
+
+
 def _inverted(channels: np.ndarray, rate_hz: int) -> np.ndarray:
     """Say which channels oppose the loudest: on the whole, and clearly in some block."""
     # Wind moves each microphone by itself, and so slowly that two can seem opposed by chance.

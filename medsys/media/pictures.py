@@ -12,8 +12,10 @@ import pillow_heif
 from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from medsys.contracts.features import FrameNeed
+from medsys.contracts.focus import Zone
 from medsys.errors import MediaError
 from medsys.media.geometry import MAX_PIXELS, check_size, target_size
+from medsys.media.zones import Crop
 
 pillow_heif.register_heif_opener()
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
@@ -48,12 +50,12 @@ def is_animated(image: Image.Image) -> bool:
 
 
 def read_pictures(
-    image: Image.Image, path: Path, problems: list[str]
+    image: Image.Image, path: Path, problems: list[str], *, full_size: bool = False
 ) -> Iterator[tuple[float, float, Image.Image]]:
     """Yield the start, the end and the upright RGB picture of each frame."""
     if not is_animated(image):
         with warnings.catch_warnings(action="ignore"):
-            picture = _upright_rgb(_load_still(image, path, problems))
+            picture = _upright_rgb(_load_still(image, path, problems, full_size))
         yield 0.0, 0.0, picture
         return
     time_ms = 0
@@ -73,15 +75,20 @@ def read_pictures(
         yield start_ms / 1000, time_ms / 1000, picture
 
 
-def scale_picture(picture: Image.Image, need: FrameNeed) -> np.ndarray:
+def scale_picture(picture: Image.Image, need: FrameNeed, zone: Zone | None = None) -> np.ndarray:
+    if zone:
+        return Crop(zone, need, *picture.size)(picture)
     size = target_size(need, picture.width / picture.height)
     scaled = picture.resize(size, Image.Resampling.BICUBIC, reducing_gap=3.0)
     return np.asarray(scaled.convert("L") if need.color == "gray" else scaled)
 
 
-def _load_still(image: Image.Image, path: Path, problems: list[str]) -> Image.Image:
+def _load_still(
+    image: Image.Image, path: Path, problems: list[str], full_size: bool
+) -> Image.Image:
     try:
-        image.draft(None, _SMALLEST_DRAFT)  # a large JPEG decodes at a fraction of its size
+        if not full_size:
+            image.draft(None, _SMALLEST_DRAFT)  # a large JPEG decodes at a fraction of its size
         image.load()
         return image
     except (OSError, ValueError, EOFError, SyntaxError):

@@ -2,7 +2,7 @@
 
 import math
 import stat
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import chain
@@ -12,12 +12,14 @@ from typing import Self
 import av
 
 from medsys.contracts.features import CHUNK_S, FrameNeed, SoundNeed
+from medsys.contracts.focus import EVERYTHING, Focus
+from medsys.contracts.tracks import Interval
 from medsys.errors import MediaError
 from medsys.media import seeking
 from medsys.media.chunking import FrameChunker
 from medsys.media.container import Container
 from medsys.media.pictures import is_animated, open_picture, read_pictures, scale_picture
-from medsys.media.tracks import Served, SoundTrack, Track, VideoTrack
+from medsys.media.tracks import Served, Track, open_tracks
 
 Need = FrameNeed | SoundNeed
 
@@ -42,11 +44,13 @@ class Media:
     `duration_s` is how far decoding got and `problems` says what was lost; `readings` has both
     by the kind of need. Whatever goes wrong with the file is raised as a MediaError.
     `note` says how times were settled where the file does not state them plainly.
-    `header_only` opens it faster, for a caller that reads no chunks.
+    `header_only` opens it faster, for a caller that reads no chunks. `focus` narrows the chunks.
     """
 
-    def __init__(self, path: str | Path, *, header_only: bool = False) -> None:
-        self.path = Path(path)
+    def __init__(
+        self, path: str | Path, *, header_only: bool = False, focus: Focus = EVERYTHING
+    ) -> None:
+        self.path, self._focus = Path(path), focus
         self.readings: dict[type, Reading] = {FrameNeed: Reading(), SoundNeed: Reading()}
         self._container: Container | None = None
         check_file(self.path)
@@ -106,25 +110,15 @@ class Media:
         file whose seeks are not exact, reading starts `run_up_s` early.
         """
         frames = [need for need in dict.fromkeys(needs) if isinstance(need, FrameNeed)]
-        sounds = [need for need in dict.fromkeys(needs) if isinstance(need, SoundNeed)]
         with _blaming_the_file():
             if (container := self._container) is None:
                 yield from self._picture_chunks(frames, start_s, end_s, heartbeat)
                 return
-            tracks: dict[type, Track] = {}
-            if frames and container.video:
-                tracks[FrameNeed] = VideoTrack(container, frames, start_s, end_s)
-            if sounds and container.sound:
-                tracks[SoundNeed] = SoundTrack(container, sounds, start_s, end_s)
+            tracks = open_tracks(container, needs, Interval(start_s, end_s), self._focus)
             if not tracks:
                 self.readings[FrameNeed].duration_s = self.declared_s or 0.0
                 return
-            lead_s = _WARM_UP_S + max((need.context_s for need in sounds), default=0)
-            lead_s += 0 if container.seeks_exactly else run_up_s
-            if start_s > lead_s and container.seeks:
-                # Past the end of a file that is cut short, reading on finds where it ends.
-                with suppress(av.FFmpegError):
-                    container.seek(start_s - lead_s)
+            _seek_before(container, start_s - _lead_s(needs), run_up_s)
             yield from _demux(container, tracks.values(), heartbeat)
         if start_s == 0 and all(track.first_s is None for track in tracks.values()):
             if container.video is None and not tracks[SoundNeed].damaged_at_s:
@@ -141,16 +135,66 @@ class Media:
         assert self._image is not None
         reading = self.readings[FrameNeed]
         chunkers = [FrameChunker(need, start_s, end_s) for need in needs]
-        for time_s, until_s, picture in read_pictures(self._image, self.path, reading.problems):
+        zone = self._focus.zone
+        pictures = read_pictures(self._image, self.path, reading.problems, full_size=bool(zone))
+        for time_s, until_s, picture in pictures:
             heartbeat()
             reading.duration_s = until_s
             for chunker in chunkers:
                 if chunker.claim(time_s):
-                    for chunk in chunker.add(time_s, scale_picture(picture, chunker.need)):
+                    for chunk in chunker.add(time_s, scale_picture(picture, chunker.need, zone)):
                         yield chunker.need, chunk
         for chunker in chunkers:
             for chunk in chunker.flush():
                 yield chunker.need, chunk
+
+
+class JoinedMedia(Media):
+    """Files that follow each other, each with its start, read as one recording."""
+
+    def __init__(self, pieces: Sequence[tuple[Path, float]], focus: Focus) -> None:
+        self._pieces, self._focus, self._opened = pieces, focus, ExitStack()
+        self.readings = {FrameNeed: Reading(), SoundNeed: Reading()}
+
+    def chunks(
+        self,
+        needs: Collection[Need],
+        start_s: float = 0.0,
+        end_s: float = math.inf,
+        heartbeat: Callable[[], None] = lambda: None,
+        run_up_s: float = math.inf,
+    ) -> Iterator[Served]:
+        from_s, until_s = start_s - _lead_s(needs), end_s + max(n.context_s for n in needs) + 1
+        ends_s = [offset_s for _, offset_s in self._pieces[1:]] + [math.inf]
+        before: dict[type, Track] = {}
+        for (path, offset_s), piece_end_s in zip(self._pieces, ends_s, strict=True):
+            if offset_s >= until_s or piece_end_s <= from_s:
+                continue
+            with _blaming_the_file(), Container(path) as container:
+                container.origin_s -= offset_s
+                tracks = open_tracks(container, needs, Interval(start_s, end_s), self._focus)
+                for kind in tracks.keys() & before:
+                    tracks[kind].carry_on(before[kind])
+                if from_s > offset_s:
+                    _seek_before(container, from_s, run_up_s, offset_s)
+                if before := tracks:
+                    yield from _demux(container, tracks.values(), heartbeat, piece_end_s >= until_s)
+                for kind, track in tracks.items():
+                    lost = _losses(container, track, start_s, end_s)
+                    self.readings[kind].problems += [f"{path.name}: {loss}" for loss in lost]
+                    self.readings[kind].duration_s = min(end_s, track.reached_s)
+
+
+def _lead_s(needs: Collection[Need]) -> float:
+    return _WARM_UP_S + max((n.context_s for n in needs if isinstance(n, SoundNeed)), default=0)
+
+
+def _seek_before(container: Container, time_s: float, run_up_s: float, first_s: float = 0) -> None:
+    time_s -= 0 if container.seeks_exactly else run_up_s
+    if time_s > first_s and container.seeks:
+        # Past the end of a file that is cut short, reading on finds where it ends.
+        with suppress(av.FFmpegError):
+            container.seek(time_s)
 
 
 def read_stretch(path: Path, need: Need, from_s: float, to_s: float) -> list:
@@ -177,7 +221,10 @@ def _blaming_the_file() -> Iterator[None]:
 
 
 def _demux(
-    container: Container, tracks: Collection[Track], heartbeat: Callable[[], None]
+    container: Container,
+    tracks: Collection[Track],
+    heartbeat: Callable[[], None],
+    last: bool = True,
 ) -> Iterator[Served]:
     reading = {track.stream.index: track for track in tracks}
     last_s = container.origin_s + max(track.until_s for track in tracks) + _INTERLEAVING_S
@@ -202,7 +249,7 @@ def _demux(
     for track in reading.values():
         yield from track.feed(None)
     for track in tracks:
-        yield from track.finish()
+        yield from track.finish(last=last)
 
 
 def _losses(container: Container, track: Track, start_s: float, end_s: float) -> Iterator[str]:

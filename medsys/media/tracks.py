@@ -1,12 +1,15 @@
 """Decodes the packets of one video or sound track and feeds that track's chunkers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar
 
 import av
 import numpy as np
 
 from medsys.contracts.features import FrameNeed, Frames, Sound, SoundNeed
+from medsys.contracts.focus import Focus
+from medsys.contracts.tracks import Interval
+from medsys.errors import MediaError, counted
 from medsys.media.chunking import ROUNDING_S, FrameChunker, SoundChunker
 from medsys.media.container import Container
 from medsys.media.video import FrameScaler
@@ -15,13 +18,14 @@ Served = tuple[FrameNeed | SoundNeed, Frames | Sound]
 
 _AUDIO_DRIFT_S = 0.1  # samples are placed by count unless timestamps say otherwise by this much
 _LOUDEST = 1e6
-_BLOCK_SAMPLES = 2**16
+_BLOCK_SAMPLES, _LIVE_BLOCK_SAMPLES = 2**16, 2**12
 
 
 class Track:
     """What both kinds of track share: the clock, and the count of what was lost."""
 
     what: ClassVar[str]
+    chunkers: list
 
     def __init__(self, stream: Any, origin_s: float, until_s: float) -> None:
         self.stream = stream
@@ -54,8 +58,15 @@ class Track:
     def _take(self, frame: Any) -> Iterator[Served]:
         raise NotImplementedError
 
-    def finish(self) -> Iterator[Served]:
-        raise NotImplementedError
+    def finish(self, *, last: bool = True) -> Iterator[Served]:
+        """Yield what is held. Unless it is the `last` file, its chunks stay open for the next."""
+        for chunker in self.chunkers if last else ():
+            for chunk in chunker.flush():
+                yield chunker.need, chunk
+
+    def carry_on(self, before: "Track") -> None:
+        """Fill the chunks that the same track of the file `before` has left open."""
+        self.chunkers = before.chunkers
 
     def _time_of(self, stamp: int | None) -> float:
         time_s = self.reached_s if stamp is None else self._seconds(stamp) - self.origin_s
@@ -76,11 +87,17 @@ class VideoTrack(Track):
     what = "picture"
 
     def __init__(
-        self, container: Container, needs: list[FrameNeed], start_s: float, end_s: float
+        self,
+        container: Container,
+        needs: list[FrameNeed],
+        start_s: float,
+        end_s: float,
+        focus: Focus,
     ) -> None:
         stream, until_s = container.video, end_s + max(need.context_s for need in needs) + 0.1
         super().__init__(stream, container.origin_of(stream), until_s)
-        self._chunkers = [FrameChunker(need, start_s, end_s) for need in needs]
+        self.chunkers = [FrameChunker(need, start_s, end_s) for need in needs]
+        self._zone = focus.zone
         self._scalers: dict[FrameNeed, FrameScaler] = {}
         self._frame_s = 1 / float(container.frame_rate)
         self._is_timed = container.assumed_frame_rate is None
@@ -104,7 +121,7 @@ class VideoTrack(Track):
         earlier_s = max((t for t in self._recent_s if 0 <= t < time_s), default=None)
         self._recent_s = [*self._recent_s[-8:], time_s]
         return earlier_s is not None and all(
-            chunker.period(earlier_s) == chunker.period(time_s) for chunker in self._chunkers
+            chunker.period(earlier_s) == chunker.period(time_s) for chunker in self.chunkers
         )
 
     def _take(self, frame: av.VideoFrame) -> Iterator[Served]:
@@ -120,30 +137,32 @@ class VideoTrack(Track):
         time_s = round(time_s, 6)
         if abs(time_s - round(time_s)) <= ROUNDING_S:  # chunks start at whole seconds
             time_s = float(round(time_s))
-        for chunker in self._chunkers:
+        for chunker in self.chunkers:
             if chunker.claim(time_s):
                 need = chunker.need
                 if need not in self._scalers:
                     pixel_aspect = float(self.stream.sample_aspect_ratio or 1)
-                    self._scalers[need] = FrameScaler(need, frame, pixel_aspect)
+                    self._scalers[need] = FrameScaler(need, frame, pixel_aspect, self._zone)
                 for chunk in chunker.add(time_s, self._scalers[need](frame)):
                     yield need, chunk
-
-    def finish(self) -> Iterator[Served]:
-        for chunker in self._chunkers:
-            for chunk in chunker.flush():
-                yield chunker.need, chunk
 
 
 class SoundTrack(Track):
     what = "sound"
 
     def __init__(
-        self, container: Container, needs: list[SoundNeed], start_s: float, end_s: float
+        self,
+        container: Container,
+        needs: list[SoundNeed],
+        start_s: float,
+        end_s: float,
+        focus: Focus,
     ) -> None:
         stream, until_s = container.sound, end_s + max(need.context_s for need in needs) + 0.2
         super().__init__(stream, container.origin_of(stream), until_s)
-        self._chunkers = [SoundChunker(need, start_s, end_s) for need in needs]
+        self.chunkers = [SoundChunker(need, start_s, end_s, focus.band_hz) for need in needs]
+        self._channel = focus.channel
+        self._block_samples = _LIVE_BLOCK_SAMPLES if container.is_live else _BLOCK_SAMPLES
         self._resampler: av.AudioResampler | None = None
         self._waiting = av.AudioFifo()  # converting each small frame by itself would be slow
         self._shape: tuple[int, str, str] | None = None
@@ -170,7 +189,7 @@ class SoundTrack(Track):
         self.reached_s += frame.samples / frame.sample_rate
         frame.pts = None
         self._waiting.write(frame)
-        if self._waiting.samples >= _BLOCK_SAMPLES:
+        if self._waiting.samples >= self._block_samples:
             yield from self._convert(last=False)
 
     def _convert(self, *, last: bool) -> Iterator[Served]:
@@ -183,21 +202,36 @@ class SoundTrack(Track):
         for block in filter(None, blocks + (self._resampler.resample(None) if last else [])):
             values = block.to_ndarray()
             channels = values if block.format.is_planar else values.reshape(block.samples, -1).T
+            if self._channel:
+                if self._channel > len(channels):
+                    has = counted(len(channels), "channel")
+                    raise MediaError(f"it has {has}, so no channel {self._channel}")
+                channels = channels[self._channel - 1][None]
             if not -_LOUDEST < channels.min() <= channels.max() < _LOUDEST:
                 bad = ~(np.abs(channels) < _LOUDEST)
                 self.bad_samples += int(bad.sum())
                 channels = np.where(bad, 0, channels)
             first, self._next_sample = self._next_sample, self._next_sample + block.samples
             heard = np.ascontiguousarray(channels[:, max(0, -first) :])
-            for chunker in self._chunkers if heard.size else []:
+            for chunker in self.chunkers if heard.size else []:
                 for chunk in chunker.add(max(0, first), heard, self._rate_hz):
                     yield chunker.need, chunk
 
-    def finish(self) -> Iterator[Served]:
+    def finish(self, *, last: bool = True) -> Iterator[Served]:
         yield from self._convert(last=True)
-        for chunker in self._chunkers:
-            for chunk in chunker.flush():
-                yield chunker.need, chunk
+        yield from super().finish(last=last)
+
+
+def open_tracks(
+    container: Container, needs: Iterable[FrameNeed | SoundNeed], interval: Interval, focus: Focus
+) -> dict[type, Track]:
+    """Return the tracks that serve some `needs` in an `interval`, by the kind of need."""
+    distinct, tracks = dict.fromkeys(needs), dict[type, Track]()
+    if (frames := [need for need in distinct if isinstance(need, FrameNeed)]) and container.video:
+        tracks[FrameNeed] = VideoTrack(container, frames, *interval, focus)
+    if (sounds := [need for need in distinct if isinstance(need, SoundNeed)]) and container.sound:
+        tracks[SoundNeed] = SoundTrack(container, sounds, *interval, focus)
+    return tracks
 
 
 def _has_layers(stream: Any) -> bool:

@@ -5,10 +5,13 @@ import math
 import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
+from PIL import Image
 
 from medsys.contracts.features import FrameNeed
+from medsys.contracts.focus import Zone
 from medsys.media.geometry import check_size, target_size
 from medsys.media.pictures import BACKDROP
+from medsys.media.zones import Crop
 
 _PQ, _HLG = 16, 18  # transfer characteristics in ITU-T H.273
 _BT2020_TO_BT709 = np.array(
@@ -20,7 +23,9 @@ _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 class FrameScaler:
     """Gives every frame the size and the orientation that suit the first."""
 
-    def __init__(self, need: FrameNeed, first: av.VideoFrame, pixel_aspect: float) -> None:
+    def __init__(
+        self, need: FrameNeed, first: av.VideoFrame, pixel_aspect: float, zone: Zone | None = None
+    ) -> None:
         check_size(first.width, first.height)
         self._need = need
         self._reformatter = VideoReformatter()
@@ -30,6 +35,11 @@ class FrameScaler:
         aspect = first.width * pixel_aspect / first.height
         sideways = self._quarter_turns % 2
         width, height = target_size(need, 1 / aspect if sideways else aspect)
+        self._crop = None
+        if zone:
+            shown = (first.width * pixel_aspect, first.height)[:: -1 if sideways else 1]
+            self._crop = Crop(zone, need, shown[0], shown[1])
+            width, height = (math.ceil(side * self._crop.scale) for side in shown)
         self._size = (height, width) if sideways else (width, height)
         self._interpolation = "AREA" if self._size[0] <= first.width else "BICUBIC"
         self._has_alpha = first.format.name == "pal8" or any(
@@ -49,11 +59,9 @@ class FrameScaler:
             pixels = self._convert(frame, "gray" if gray else "rgb24")
         pixels = np.rot90(pixels[:, ::-1] if self._mirrored else pixels, self._quarter_turns).copy()
         if abs(self._tilt_degrees) >= 1:
-            from PIL import Image
-
             tilted = Image.fromarray(pixels).rotate(self._tilt_degrees, Image.Resampling.BILINEAR)
             pixels = np.asarray(tilted)
-        return pixels
+        return self._crop(Image.fromarray(pixels)) if self._crop else pixels
 
     def _convert(self, frame: av.VideoFrame, pixel_format: str) -> np.ndarray:
         return self._reformatter.reformat(

@@ -78,6 +78,11 @@ class SegmentCalibration:
         evidence = segment_evidence(segments, self.lengths_s[event], recordings)
         return evidence @ [self.slope, self.bout_weight] + self.intercepts[event]
 
+    @property
+    def reach_s(self) -> np.ndarray:
+        """By event, how far off a segment can raise another's probability."""
+        return _BOUT_LENGTHS * self.lengths_s * (self.bout_weight > 0)
+
     def thresholds_for_rate(self, per_hour: float) -> np.ndarray:
         """Return the thresholds that share so many false alarms equally between the events."""
         wanted = np.log(per_hour / len(self.knots))

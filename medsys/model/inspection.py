@@ -20,7 +20,7 @@ def shares(fuser: Fuser) -> np.ndarray | None:
 
 def describe(model: Model) -> dict[str, Any]:
     """Return what a model holds, as JSON values."""
-    locator = model.locator
+    locator, zone = model.locator, model.focus.zone
     fusers = [*locator.fusion.fusers, model.fuser]
     mean_shares = {
         name: float(column.mean())
@@ -40,6 +40,11 @@ def describe(model: Model) -> dict[str, Any]:
         "events": model.events,
         "thresholds": dict(zip(model.events, thresholds.tolist(), strict=True)),
         "segment_thresholds": dict(zip(model.events, segment_thresholds.tolist(), strict=True)),
+        "zone": zone and [zone.left, zone.top, zone.width, zone.height],
+        "masked": bool(zone and zone.mask),
+        "channel": model.focus.channel,
+        "band_hz": model.focus.band_hz,
+        "event_bands_hz": model.event_bands_hz,
         "quality": model.quality,
         "detectors": {
             name: _parts(detector)

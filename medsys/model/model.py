@@ -1,6 +1,6 @@
 """A model is several detectors, their fusion, and a locator."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 import medsys
+from medsys.contracts.focus import EVERYTHING, Focus
 from medsys.data.results import Scorecard, short_repr
 from medsys.errors import Problem
 from medsys.extraction.sources import MediaPaths, Source
@@ -46,6 +47,10 @@ class Model:
     """Stands in for background, where the training clips had none."""
     band: Band | None = None
     """None for a model that does not hear, or does not know what it has heard."""
+    focus: Focus = EVERYTHING
+    """The zone, channel and band that it was trained on, and that it detects in."""
+    event_bands_hz: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """Each event's usual frequency bounds, where the labels gave them."""
     problems: list[Problem] = field(default_factory=list)
     """The training files that were skipped or partly read. They are not saved."""
 
@@ -114,6 +119,10 @@ class Model:
     def tracks(self, media: MediaPaths, **options: Any) -> "medsys.Tracks":
         """Return each recording's scores along time. See `medsys.tracks`."""
         return medsys.tracks(self, media, **options)
+
+    def watch(self, sources: Any, **options: Any) -> "Iterator[medsys.Sighting]":
+        """Yield events in streams and growing folders as they occur. See `medsys.watch`."""
+        return medsys.watch(self, sources, **options)
 
     def save(self, path: str | Path) -> None:
         """Write the model atomically, as one zip file of JSON and arrays."""

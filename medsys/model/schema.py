@@ -1,7 +1,9 @@
 """What a model file holds. The keys here are the format, whatever the attributes are called."""
 
+from dataclasses import asdict
 from typing import Any
 
+from medsys.contracts.focus import Focus, Zone
 from medsys.errors import MedsysError
 from medsys.extraction.distances import Embedding
 from medsys.extraction.views import View
@@ -34,6 +36,8 @@ def model_state(model: Model) -> State:
         "quality": model.quality,
         "novelty": model.novelty and novelty_state(model.novelty),
         "band": model.band and band_state(model.band),
+        "focus": asdict(model.focus),
+        "event_bands_hz": model.event_bands_hz,
     }
 
 
@@ -52,6 +56,8 @@ def model_from(state: State) -> Model:
         quality=state["quality"],
         novelty=state["novelty"] and _novelty_from(state["novelty"], detectors),
         band=band and Band(int(band["rate_hz"]), band["lowest_hz"]),
+        focus=_focus_from(**state.get("focus", {})),
+        event_bands_hz=state.get("event_bands_hz", {}),
     )
     if not _fits_together(model):
         raise MedsysError("its parts do not fit together")
@@ -103,6 +109,13 @@ def _locator_from(state: State) -> Locator:
         SegmentCalibration(*(state[key] for key in _CALIBRATION)),
         state["exclusive"],
     )
+
+
+def _focus_from(
+    zone: State | None = None, channel: int | None = None, band_hz: Any = None
+) -> Focus:
+    band_hz = band_hz and (float(band_hz[0]), float(band_hz[1]))
+    return Focus(Zone(**zone) if zone else None, channel and int(channel), band_hz)
 
 
 def band_state(band: Band) -> State:

@@ -5,7 +5,7 @@ import math
 import tempfile
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -136,6 +136,7 @@ class Predictions:
     def _predict(self, run: Run, known: _Prediction, number: int) -> list[Segment]:
         if not (source := Footage(self._store, run).intact([known.file]).get(known.file)):
             raise MediaError("it has been moved or changed since it was indexed")
+        source = replace(source, focus=known.model.focus)
         piece, rules = Interval(number * _PIECE_S, (number + 1) * _PIECE_S), Rules.of(known.model)
         scans = scan(
             run, known.model, [source], wanted={source: [piece]}, apart=True,

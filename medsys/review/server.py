@@ -20,11 +20,11 @@ from medsys.errors import MediaError, MedsysError, UsageError
 from medsys.execution.run import RunOptions
 from medsys.model.files import as_model
 from medsys.model.model import Model
+from medsys.retrieval.database import ConflictError
 from medsys.retrieval.store import Store
 from medsys.review import routes
 from medsys.review.guard import Guard
 from medsys.review.manifests import import_labels
-from medsys.retrieval.database import ConflictError
 from medsys.review.predictions import Predictions
 from medsys.review.session import ReviewSession, readable
 from medsys.review.training import Trainer

@@ -9,13 +9,14 @@ import numpy as np
 
 from medsys.config import Config, ConfigSource, Settings, load_config
 from medsys.data.dataset import load_dataset
+from medsys.data.focus import BandSource, ZoneSource
 from medsys.data.folds import make_folds
 from medsys.data.tables import TableSource
 from medsys.errors import MedsysError
 from medsys.execution.run import Run, RunOptions
 from medsys.extraction.views import decodes
 from medsys.model.model import Model
-from medsys.training.band import measure_band
+from medsys.training.band import choose_focus, measure_band
 from medsys.training.clips import ClipSet, FitResult, fit_clips
 from medsys.training.corpus import (
     LONG,
@@ -44,6 +45,9 @@ def train(
     settings: Settings = (),
     group_by: str | None = None,
     complete: bool = False,
+    zone: ZoneSource | None = None,
+    channel: int | None = None,
+    band: BandSource | None = None,
     **options: Unpack[RunOptions],
 ) -> Model:
     """Learn to detect the events of labelled clips, photos or recordings.
@@ -55,6 +59,9 @@ def train(
         settings: Changes to the config, such as `{"fusion": "mean"}`.
         group_by: A regular expression; files whose paths give the same match stay in one fold.
         complete: Files with intervals show no event outside them.
+        zone: Look only in a rectangle (left, top, width, height), or in a mask picture's white.
+        channel: Listen only to this one, counted from 1.
+        band: Listen only between two frequencies in Hz; by default, within the labels' bounds.
         **options: `jobs`, `seed`, `cache`, `device` and `scheduler`.
 
     Raises:
@@ -75,6 +82,7 @@ def train(
             )
         log.info("The %d items of the test split are left out.", tested.sum())
     with Run(**options) as run:
+        run.focus = choose_focus(dataset.select(~tested), zone, channel, band)
         held_back = dataset.select(tested).items
         corpus = open_corpus(
             run, dataset.select(~tested), opening=decodes(chosen), held_back=held_back
@@ -94,7 +102,8 @@ def train(
         model.band = measure_band(run, model, result.items)
     report_unused(chosen, [model])
     warn_of_few_groups(corpus)
-    model.problems = run.problems
+    model.problems, model.focus = run.problems, run.focus
+    model.event_bands_hz = corpus.dataset.event_bands_hz
     return model
 
 

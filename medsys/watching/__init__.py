@@ -1,0 +1,1 @@
+"""Detects events in streams and in growing folders, as they occur."""

@@ -52,10 +52,10 @@ def cut_clips(
     return clips
 
 
-def free_clip_path(folder: Path, event: str, name: str) -> Path:
-    """Return EVENT/NAME.mkv in a `folder`, with a number if that name is taken."""
+def free_clip_path(folder: Path, event: str, name: str, ending: str) -> Path:
+    """Return EVENT/NAME in a `folder`, with a number if that name is taken."""
     (folder := folder / _safe(event)).mkdir(parents=True, exist_ok=True)
-    paths = (folder / f"{_numbered(_safe(name), number)}.mkv" for number in count(1))
+    paths = (folder / f"{_numbered(_safe(name), number)}{ending}" for number in count(1))
     return next(path for path in paths if not os.path.lexists(path))
 
 

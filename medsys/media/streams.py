@@ -1,5 +1,6 @@
 """Opens streams, standard input and capture devices, and reads their packets as they come."""
 
+import io
 import math
 import os
 import queue
@@ -9,6 +10,7 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,6 +34,7 @@ _DEVICE = re.compile(r"(alsa|pulse|oss|v4l2|avfoundation|dshow):(.+)")
 _NETWORK = "rtsp,rtsps,rtp,udp,tcp,tls,http,https,crypto,rtmp,rtmps,srt"  # and never a local file
 _PLAYLISTS = ("hls", "dash", "sdp")
 _MOST_QUEUED, _MOST_QUEUED_BYTES = 4096, 2**27
+_CLIP_ENDINGS = {"matroska": ".mkv", "mov": ".mov", "nut": ".nut"}  # G.711 needs the second
 _MOST_KEPT_BYTES = 2**28
 
 
@@ -180,8 +183,22 @@ class Recent:
         ):
             self._bytes -= self._arrivals.popleft().packet.size
 
+    @cached_property
+    def _format(self) -> str:
+        codecs = {track.codec_context.codec.canonical_name for track in self._stream.tracks}
+        for format in _CLIP_ENDINGS:
+            with av.open(io.BytesIO(), "w", format) as file:
+                if codecs <= file.supported_codecs:
+                    break
+        return format
+
+    @property
+    def ending(self) -> str:
+        """Of a kind of file that can hold the stream's codecs."""
+        return _CLIP_ENDINGS[self._format]
+
     def write(self, start_s: float, end_s: float, path: Path) -> None:
-        """Write Matroska from the last keyframe before `start_s`, or else the first one held."""
+        """Write a clip from the last keyframe before `start_s`, or else the first one held."""
         entries_s = [one.time_s for one in self._arrivals if one.is_entry]
         from_s = max(
             (t for t in entries_s if t <= start_s), default=min(entries_s, default=math.inf)
@@ -189,7 +206,7 @@ class Recent:
         if from_s >= end_s:
             raise MediaError("it is no longer in the buffer")
         try:
-            with av.open(os.fspath(path), "w", "matroska") as file:
+            with av.open(os.fspath(path), "w", self._format) as file:
                 copies = {t.index: file.add_stream_from_template(t) for t in self._stream.tracks}
                 for packet, time_s, *_ in self._arrivals:
                     if from_s <= time_s <= end_s and packet.pts is not None:

@@ -167,7 +167,9 @@ class _Connection:
         if not (self._recent and self.watch.clips):
             return None
         try:
-            path = free_clip_path(self.watch.clips, row.event, f"{start_time[:23]}_{self.name}")
+            path = free_clip_path(
+                self.watch.clips, row.event, f"{start_time[:23]}_{self.name}", self._recent.ending
+            )
             with replacing(path) as draft:
                 self._recent.write(row.start - _BEFORE_S, row.end + _AFTER_S, draft)
         except (MediaError, OSError) as error:  # a full disk must not cost the event too

@@ -8,6 +8,7 @@ from .contracts.features import FrameNeed as FrameNeed
 from .contracts.features import Frames as Frames
 from .contracts.features import Sound as Sound
 from .contracts.features import SoundNeed as SoundNeed
+from .contracts.features import TextFeature as TextFeature
 from .contracts.frame_detectors import FrameDetector as FrameDetector
 from .contracts.importers import Importer as Importer
 from .contracts.kernels import Kernel as Kernel

@@ -4,11 +4,13 @@ import copy
 import os
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from medsys.contracts.features import TextFeature
+from medsys.contracts.truth import BACKGROUND
 from medsys.errors import MedsysError, UsageError, unknown_name
 from medsys.registry import KINDS, Spec, create, current, name_of, role
 from medsys.storage.files import as_path
@@ -18,6 +20,12 @@ ConfigSource = str | Path | Mapping[str, Any]
 
 Settings = Mapping[str, Any] | Sequence[str]
 """Changes to a config: values by dotted key, or texts such as "fusion=mean"."""
+
+Describe = Mapping[str, str | Sequence[str]]
+"""By event, what it looks like: in one wording or several."""
+
+DESCRIPTION = "description"
+"""The name of the detector that descriptions make."""
 
 MAX_CHARACTERS = 1_000_000
 
@@ -44,6 +52,8 @@ class DetectorConfig:
     """The views' kernels are combined, in place of the classifier's own."""
     intervals: bool = True
     """Whether it is used when the labels have times."""
+    descriptions: dict[str, list[str]] = field(default_factory=dict)
+    """By event. With any, they take the classifier's place."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +84,9 @@ def presets() -> dict[str, Any]:
     return {file.name.removesuffix(".toml"): file for file in found if file.name.endswith(".toml")}
 
 
-def load_config(source: ConfigSource = "default", settings: Settings = ()) -> Config:
+def load_config(
+    source: ConfigSource = "default", settings: Settings = (), describe: Describe | None = None
+) -> Config:
     """Read a configuration, apply the settings, and check every part that it names."""
     name = "custom" if isinstance(source, Mapping) else str(source)
     try:
@@ -85,6 +97,7 @@ def load_config(source: ConfigSource = "default", settings: Settings = ()) -> Co
             for key in reversed(str(path).strip().split(".")):
                 value = {key: value}
             table = _extend(table, _anchor(value, Path()))
+        table = _merge(table, {"descriptions": dict(describe)} if describe else {})
         return _build(Path(name).name, table)  # reports are passed around, and folders are private
     except RecursionError:
         raise UsageError(f"config {name}: it is nested too deeply") from None
@@ -140,6 +153,8 @@ def _extend(base: dict[str, Any], change: dict[str, Any]) -> dict[str, Any]:
 
 def _anchor(value: Any, folder: Path, key: str = "") -> Any:
     """Write each part as a table, and make each `file` absolute."""
+    if key == "descriptions":  # its keys are the user's own names
+        return value
     if isinstance(value, Mapping):
         return {inner: _anchor(item, folder, inner) for inner, item in value.items()}
     if isinstance(value, list):
@@ -169,7 +184,11 @@ def _parse(setting: str) -> tuple[str, Any]:
 
 
 def _build(name: str, table: dict[str, Any]) -> Config:
-    _check_table(table, ("detectors", "fusion", "segmenter", "draft", "extends"), "the top level")
+    _check_table(
+        table,
+        ("detectors", "fusion", "segmenter", "draft", "descriptions", "extends"),
+        "the top level",
+    )
     if not isinstance(table.get("draft", False), bool):
         raise UsageError("draft must be true or false, without quotes")
     if "extends" in table:
@@ -190,13 +209,14 @@ def _build(name: str, table: dict[str, Any]) -> Config:
                 f"{unknown_name('detector', key, complete)} (a new one needs a feature)"
             )
     enabled = [key for key in sections if sections[key].get("enabled", True)]
-    if not enabled:
+    if not (enabled or table.get("descriptions")):
         raise UsageError('it has no detectors; add some, or start it with extends = "default"')
     framewise = [key for key in enabled if "frame-detector" in sections[key]]
     segmenters = table.get("segmenter") or role("segmenters")
     return Config(
         name,
-        {key: _detector(key, sections) for key in enabled if key not in framewise},
+        {key: _detector(key, sections) for key in enabled if key not in framewise}
+        | _described(table.get("descriptions", {}), sections),
         {key: _frame_detector(key, sections[key]) for key in framewise},
         _part(table, "fusion"),
         [
@@ -205,6 +225,28 @@ def _build(name: str, table: dict[str, Any]) -> Config:
         ],
         table.get("draft", False),
     )
+
+
+def _described(descriptions: Any, sections: dict[str, Any]) -> dict[str, DetectorConfig]:
+    """Descriptions are read by the config's first feature that can, or else by a built-in one."""
+    _check_table(descriptions, descriptions, "descriptions")
+    texts = {event: [t] if isinstance(t, str) else t for event, t in descriptions.items()}
+    for event, wordings in texts.items():
+        if event.strip().lower() in ("", BACKGROUND):
+            raise UsageError(f"a described event needs a name, and {BACKGROUND} stands for none")
+        is_list = isinstance(wordings, Sequence) and len(wordings) > 0
+        if not (is_list and all(isinstance(text, str) and text.strip() for text in wordings)):
+            raise UsageError(f"the description of {event} must be a text, or a list of texts")
+    if not texts:
+        return {}
+    features = [one["feature"] for one in sections.values() if "feature" in one]
+    readers = (one for one in features if isinstance(create("feature", one), TextFeature))
+    view = ViewConfig(next(readers, role("text feature")), role("text encoder"), role("kernel"))
+    return {
+        DESCRIPTION: DetectorConfig(
+            {DESCRIPTION: view}, role("classifier"), role("combiner"), False, descriptions=texts
+        )
+    }
 
 
 def _frame_detector(name: str, section: dict[str, Any]) -> FrameDetectorConfig:

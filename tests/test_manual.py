@@ -25,7 +25,14 @@ ROOT = Path(__file__).parents[1]
 # The plugin tutorial builds a project step by step, and has a test of its own.
 PLUGINS = ROOT / "docs/tutorials/plugins.md"
 PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/**/*.md")) - {PLUGINS})]
-NOT_RUN = ("serve", "demo", "--scheduler")  # each is run whole by its own test
+NOT_RUN = (
+    "serve",
+    "demo",
+    "--scheduler",
+    "watch",
+    "--text",
+    "--describe",
+)  # each is run whole by its own test
 SMALL = """
 [detectors.mfcc]
 feature = "mfcc"

@@ -35,7 +35,10 @@ def print_evaluation(summary: Quality) -> None:
 
 def print_model(model: Model) -> None:
     """Print the model's quality and what it relies on."""
-    if not model.quality:
+    if not model.training_files:
+        print("Its quality is unmeasured, as it was made from descriptions alone.")
+        print("`medsys evaluate DATA --model MODEL` measures it on labelled files.\n")
+    elif not model.quality:
         print("Quality could not be estimated: that takes at least two examples of an event.\n")
     elif segments := model.quality.get("segments"):
         _print_segments(segments, "cross-validated on the training data")

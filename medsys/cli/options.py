@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from medsys import messages
-from medsys.errors import counted
+from medsys.errors import UsageError, counted
 
 _RUNNING = "Running"
 
@@ -40,7 +40,7 @@ Thresholds = Annotated[
 ]
 Preset = Annotated[
     str | None,
-    Option("--config", metavar="PRESET|FILE", help="default, offline, paper or a TOML file."),
+    Option("--config", metavar="PRESET|FILE", help="default, offline, text, paper or a TOML file."),
 ]
 ModelFile = Annotated[Path | None, Option("--model", help="A trained model.")]
 Settings = Annotated[
@@ -51,6 +51,10 @@ GroupBy = Annotated[
     Option(metavar="REGEX", help="Keep files whose paths give the same match in the same fold."),
 ]
 Complete = Annotated[bool, Option("--complete", help="Files with intervals are fully annotated.")]
+Describe = Annotated[
+    list[str] | None,
+    Option(metavar="EVENT=TEXT", help="What an event looks like. It downloads 813 MB, once."),
+]
 Zone = Annotated[
     str | None,
     Option(metavar="X,Y,W,H|MASK", help="Look only in this rectangle, or in a picture's white."),
@@ -81,6 +85,16 @@ Scheduler = Annotated[
     str | None,
     Option(metavar="ADDRESS", help="Run on a dask cluster.", rich_help_panel=_RUNNING),
 ]
+
+
+def descriptions(given: list[str] | None) -> dict[str, list[str]]:
+    """Return each event's wordings, from the values of `--describe`."""
+    texts: dict[str, list[str]] = {}
+    for event, equals, text in (one.partition("=") for one in given or ()):
+        if not equals:
+            raise UsageError(f'--describe takes EVENT=TEXT, such as fox="a red fox", not {event!r}')
+        texts.setdefault(event.strip(), []).append(text)
+    return texts
 
 
 def start(quiet: bool, plugins: list[Path] | None) -> None:

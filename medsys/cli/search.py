@@ -48,8 +48,12 @@ def index(
 def search(
     index: IndexFile,
     like: Annotated[
-        list[str], Option(metavar=_EXAMPLE, help="A picture, a sound, a clip or a stretch of one.")
-    ],
+        list[str] | None,
+        Option(metavar=_EXAMPLE, help="A picture, a sound, a clip or a stretch of one."),
+    ] = None,
+    text: Annotated[
+        list[str] | None, Option(help="A description; the index needs --config text.")
+    ] = None,
     unlike: Annotated[
         list[str] | None, Option(metavar=_EXAMPLE, help="An example of what is not wanted.")
     ] = None,
@@ -57,12 +61,12 @@ def search(
     output: o.Output = None,
     **run: Any,
 ) -> None:
-    """List the moments of an index that are most like some examples."""
+    """List the moments of an index that are most like some examples, or fit a description."""
     from medsys.data.outputs import check_outputs
     from medsys.retrieval import querying
 
-    check_outputs([output], [index, *map(Path, [*like, *(unlike or ())])], "text")
-    hits = querying.search(index, like, unlike=unlike or (), top=top, **run)
+    check_outputs([output], [index, *map(Path, [*(like or ()), *(unlike or ())])], "text")
+    hits = querying.search(index, like or (), text=text or (), unlike=unlike or (), top=top, **run)
     hits.write(output)
     o.finish(hits.problems)
 

@@ -13,12 +13,16 @@ from medsys.messages import log
 
 @o.long_running
 def train(
-    data: o.Data,
+    data: Annotated[
+        Path | None, Argument(help="A folder with one subfolder per event, or a CSV manifest.")
+    ] = None,
+    *,
     output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
     config: o.Preset = "default",
     settings: o.Settings = None,
     group_by: o.GroupBy = None,
     complete: o.Complete = False,
+    describe: o.Describe = None,
     zone: o.Zone = None,
     channel: o.Channel = None,
     band: o.Band = None,
@@ -36,6 +40,7 @@ def train(
         settings=settings or (),
         group_by=group_by,
         complete=complete,
+        describe=o.descriptions(describe),
         zone=zone,
         channel=channel,
         band=band,

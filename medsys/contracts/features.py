@@ -1,6 +1,7 @@
 """Features turn decoded media into local descriptors, one chunk of time after another."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Literal, Self
@@ -117,6 +118,23 @@ class Feature[Chunk: (Frames, Sound)](ABC):
     def fingerprint(self) -> str:
         """Identify whatever changes the output besides parameters and version, such as weights."""
         return ""
+
+
+class TextFeature[Chunk: (Frames, Sound)](Feature[Chunk]):
+    """A feature whose descriptors have length one, and lie in one space with descriptions."""
+
+    length: ClassVar[int]
+    """Of a descriptor."""
+
+    sharpness: ClassVar[float] = 100.0
+    """What turns a difference of cosines into log odds."""
+
+    foils: ClassVar[Sequence[str]] = ("something", "nothing")
+    """Descriptions of ordinary things. Media match a description only if it beats them all."""
+
+    @abstractmethod
+    def embed_texts(self, texts: Sequence[str]) -> np.ndarray:
+        """Return a row of length one for each text; refuse one that would have to be cut."""
 
 
 class Lookup(ABC):

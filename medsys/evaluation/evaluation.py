@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from medsys.config import Config, ConfigSource, Settings, load_config
+from medsys.config import Config, ConfigSource, Describe, Settings, load_config
 from medsys.contracts.truth import UNKNOWN
 from medsys.data.dataset import Dataset, Item, load_dataset
 from medsys.data.focus import BandSource, ZoneSource, read_focus
@@ -100,6 +100,7 @@ def evaluate(
     *,
     model: Model | str | Path | None = None,
     compare: str | Sequence[str] = (),
+    describe: Describe | None = None,
     settings: Settings = (),
     group_by: str | None = None,
     complete: bool = False,
@@ -116,6 +117,7 @@ def evaluate(
             rest of the result describes the first.
         model: Measure this model, in place of cross-validating a config.
         compare: More fusions and kernel combiners to try, or "all".
+        describe: By event, a description in words, which is one more detector.
         settings: Changes to each config.
         group_by: A regular expression; files whose paths give the same match stay in one fold.
         complete: Files with intervals show no event outside them.
@@ -135,17 +137,15 @@ def evaluate(
         1.0
     """
     if model is not None:
-        if config or settings or compare or band:
-            raise UsageError(
-                "a model is measured as it is: --config, --set, --band and --compare need none"
-            )
+        if config or settings or compare or band or describe:
+            raise UsageError("a model is measured as it is: it takes no option of training")
         model = as_model(model)
         dataset = load_dataset(data, group_by)
         with Run(**options) as run:
             run.focus = read_focus(zone, channel, otherwise=model.focus)
             return _evaluate_model(run, dataset, model, complete)
     sources = [config] if isinstance(config, str | Path | Mapping) else config or ["default"]
-    configs = [load_config(source, settings) for source in sources]
+    configs = [load_config(source, settings, describe) for source in sources]
     measure.method_names(compare)
     dataset = load_dataset(data, group_by)
     with Run(**options) as run:

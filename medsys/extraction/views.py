@@ -7,7 +7,7 @@ from pathlib import Path
 from medsys import runtime
 from medsys.config import Config, ConfigSource, ViewConfig, load_config
 from medsys.contracts.encoders import Encoder
-from medsys.contracts.features import DatasetStatistics, Feature, Lookup, SoundNeed
+from medsys.contracts.features import DatasetStatistics, Feature, Lookup, SoundNeed, TextFeature
 from medsys.extraction.sources import Source
 from medsys.registry import code_key, create, create_seeded, role
 from medsys.storage.files import weights_folder
@@ -41,6 +41,12 @@ class View:
     @property
     def hears(self) -> bool:
         return isinstance(self.feature, Feature) and isinstance(self.feature.need, SoundNeed)
+
+    @property
+    def reads_text(self) -> bool:
+        """Whether its vectors are mean descriptors, which descriptions can be compared with."""
+        mean = create("encoder", role("text encoder"))
+        return isinstance(self.feature, TextFeature) and digest(self.encoder) == digest(mean)
 
     def fits(self, source: Source) -> bool:
         return not isinstance(self.feature, Feature) or source.serves(self.feature.need)
@@ -79,4 +85,6 @@ def fetch_weights(config: ConfigSource, device: str = "cpu") -> Path:
     ]:
         if isinstance(feature := create("feature", spec), Feature):
             feature.prepare()
+        if isinstance(feature, TextFeature):
+            feature.embed_texts(feature.foils)
     return weights_folder()

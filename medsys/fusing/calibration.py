@@ -97,8 +97,7 @@ class Calibration:
         positives, negatives = (np.maximum((truth == label).sum(axis=0), 0.5) for label in (1, 0))
         priors = positives / (positives + negatives)
         if are_log_odds:
-            limits = np.array([-_LARGEST_LOG_ODDS, 0, _LARGEST_LOG_ODDS])
-            return cls(priors, [OddsCurve(limits, limits)] * len(priors))
+            return cls.of_log_odds(priors)
         plain = cls(priors, _platt_curves(fused, np.where(np.isnan(fused), UNKNOWN, truth), priors))
         usable = (truth != UNKNOWN).all(axis=1) & ~np.isnan(fused).all(axis=1)
         if not (are_exclusive(truth) and usable.any()):
@@ -106,6 +105,11 @@ class Calibration:
         background = bool((truth != 1).all(axis=1).any())
         rivals = Softmax.fit(plain.log_odds(fused[usable]), truth[usable], background)
         return cls(priors, plain.curves, rivals)
+
+    @classmethod
+    def of_log_odds(cls, priors: np.ndarray) -> Self:
+        limits = np.array([-_LARGEST_LOG_ODDS, 0, _LARGEST_LOG_ODDS])
+        return cls(priors, [OddsCurve(limits, limits)] * len(priors))
 
     def at_prior_where_missing(self, fused: np.ndarray) -> np.ndarray:
         """Replace NaN by the score that leaves an event as likely as it is in general."""

@@ -45,7 +45,7 @@ class Fuser:
 
     events: list[str]
     detectors: list[str]
-    fitted: Fitted = field(repr=False)
+    fitted: Fitted | None = field(repr=False)
     calibration: Calibration = field(repr=False)
     thresholds: np.ndarray = field(repr=False)
     exclusive: bool = field(repr=False)
@@ -91,13 +91,23 @@ class Fuser:
             fuser.held_out = order.restore(calibration.at_prior_where_missing(held_out))
         return fuser
 
+    @classmethod
+    def of_log_odds(cls, events: Sequence[str], detector: str, prior: float) -> Self:
+        """Return the fusion of one `detector` whose scores are log odds, which needs no fit."""
+        calibration = Calibration.of_log_odds(np.full(len(events), prior))
+        thresholds = np.full(len(events), 0.5)
+        return cls(list(events), [detector], None, calibration, thresholds, True, True)
+
     @archive.using("the fusion")
     def score(self, scores: np.ndarray, features: Features = None) -> np.ndarray:
         """Return fused scores (items, events). Where no detector spoke, they rank at the prior."""
         scores = np.asarray(scores, float)
         if not len(scores):
             return np.empty((0, len(self.events)))
-        fused, unscored = score_events(self.fitted, scores, features), np.isnan(scores).all(axis=2)
+        fused = (
+            scores[..., 0] if self.fitted is None else score_events(self.fitted, scores, features)
+        )
+        unscored = np.isnan(scores).all(axis=2)
         return self.calibration.at_prior_where_missing(np.where(unscored, np.nan, fused))
 
     @archive.using("the fusion")

@@ -42,6 +42,10 @@ class Rules:
         if (per_hour := false_alarms_per_hour) is not None:
             if not 0 < per_hour < math.inf:
                 raise UsageError(f"false alarms per hour must be above 0, not {per_hour}")
+            if not model.training_files:
+                raise UsageError(
+                    "a model made from descriptions alone has no measured false alarms"
+                )
             for_rate = calibration.thresholds_for_rate(per_hour)
             # Without background the estimate is far too hopeful, so it may only raise a threshold.
             limits = for_rate if model.fuser.background else np.maximum(for_rate, limits)

@@ -1,18 +1,21 @@
 """The two kinds of fitted detector: of whole windows, and of each step."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from medsys.config import DetectorConfig
+from medsys.contracts.features import TextFeature
 from medsys.contracts.frame_detectors import FrameDetector
 from medsys.contracts.truth import learnable
-from medsys.errors import MedsysError
+from medsys.data.keys import find_names
+from medsys.errors import MedsysError, UsageError, unknown_name
 from medsys.extraction.plan import Grid
 from medsys.extraction.vectors import Vectors
 from medsys.extraction.views import View
 from medsys.fitting.events import Fitted, TrainingSet, fit_held_out, score_events
+from medsys.model.descriptions import Descriptions
 from medsys.registry import role
 from medsys.storage.archive import using
 
@@ -94,6 +97,7 @@ def fit_detector(
     folds: np.ndarray,
     groups: np.ndarray,
     seed: int,
+    events: Sequence[str] = (),
 ) -> tuple[WindowDetector, np.ndarray] | None:
     """Return the detector and its out-of-fold scores; None if it can learn no event here."""
     matrices = {name: vectors.get(views[name].key) for name in config.views if name in views}
@@ -106,6 +110,9 @@ def fit_detector(
         return None
     used = [views[name] for name in widths]
     present, X = _join(used, list(widths.values()), vectors)
+    if config.descriptions:
+        detector = described_detector(used[0], config.descriptions, events)
+        return detector, detector.score(vectors)  # it has seen no label, so all are held out
     if not (learned := learnable(truth[present])).any():
         return None
     classifier = config.classifier
@@ -118,6 +125,23 @@ def fit_detector(
     held_out = np.full(truth.shape, np.nan)
     held_out[present] = scores
     return WindowDetector(used, list(widths.values()), fitted, learned), held_out
+
+
+def described_detector(
+    view: View, descriptions: Mapping[str, Sequence[str]], events: Sequence[str]
+) -> WindowDetector:
+    """Return the detector that knows some of the `events` by their `descriptions` alone."""
+    assert isinstance(view.feature, TextFeature)
+    texts: list[list[str]] = [[] for _ in events]
+    for name, place in zip(descriptions, find_names(list(descriptions), events), strict=True):
+        if place < 0:
+            raise UsageError(
+                f"{unknown_name('event', name, events)}. With data, a described event needs "
+                "examples too"
+            )
+        texts[place] += descriptions[name]
+    fitted = Descriptions.of(view.feature, texts)
+    return WindowDetector([view], [view.feature.length], fitted, fitted.described)
 
 
 def _present(matrix: np.ndarray) -> np.ndarray:

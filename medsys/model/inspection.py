@@ -6,6 +6,7 @@ import numpy as np
 
 from medsys import registry
 from medsys.fusing.fuser import Fuser
+from medsys.model.descriptions import Descriptions
 from medsys.model.detectors import Detector, FrameEnsemble
 from medsys.model.model import Model, weighted_detectors
 
@@ -61,6 +62,11 @@ def _parts(detector: Detector) -> dict[str, Any]:
     ]
     if isinstance(detector, FrameEnsemble):
         return {"views": views, "classifier": _spec(detector.members), "step_s": detector.step_s}
+    if isinstance(detector.fitted, Descriptions):
+        return {
+            "views": views,
+            "classifier": {"name": "descriptions", "texts": detector.fitted.texts},
+        }
     return {"views": views, "classifier": _spec(detector.fitted)}
 
 

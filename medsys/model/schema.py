@@ -10,6 +10,7 @@ from medsys.extraction.views import View
 from medsys.fusing.fuser import Fuser
 from medsys.model.band import Band
 from medsys.model.calibration import SegmentCalibration
+from medsys.model.descriptions import Descriptions
 from medsys.model.detectors import Detector, FrameEnsemble, WindowDetector
 from medsys.model.locator import EventWindows, Locator, TrackFusion
 from medsys.model.model import Model
@@ -69,6 +70,8 @@ def detector_state(detector: Detector) -> State:
     common = {"views": views, "widths": detector.widths, "learned": detector.learned}
     if isinstance(detector, FrameEnsemble):
         return common | {"step_s": detector.step_s, "members": detector.members}
+    if isinstance(detector.fitted, Descriptions):
+        return common | {"texts": detector.fitted.texts, "directions": detector.fitted.directions}
     return common | {"fitted": detector.fitted}
 
 
@@ -83,7 +86,10 @@ def detector_from(state: State) -> Detector:
     if "members" in state:
         [view], [width] = views, state["widths"]
         return FrameEnsemble(view, width, state["step_s"], state["members"], state["learned"])
-    return WindowDetector(views, state["widths"], state["fitted"], state["learned"])
+    fitted = (
+        Descriptions(state["texts"], state["directions"]) if "texts" in state else state["fitted"]
+    )
+    return WindowDetector(views, state["widths"], fitted, state["learned"])
 
 
 def locator_state(locator: Locator) -> State:

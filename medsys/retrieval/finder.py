@@ -1,7 +1,7 @@
 """Ranks the moments of an open index: roughly by their SimHashes, then closely by their vectors."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -13,12 +13,15 @@ from medsys.retrieval.layout import WINDOW_S, WINDOWING, fills_a_hit
 from medsys.retrieval.relevance import GRAPH_NODES, direction, score_all
 from medsys.retrieval.simhash import SimHashes
 from medsys.retrieval.store import Store
+from medsys.retrieval.texts import TextQuery
 from medsys.retrieval.whitening import unit
 from medsys.scoring.matching import Occupied, ranges
 
 _WINDOWS_AT_ONCE = 3000
 _SAME_MOMENT = 0.8  # of the best window's likeness
 _LONGEST_MOMENT_S = 15.0
+_SPREAD = 0.9
+_LEAST_SCENE, _SCENE_SAMPLE = 20, 32  # windows
 _WINDOWS_PER_MOMENT = 8  # so many, evenly spread, stand for a long one
 
 
@@ -38,16 +41,25 @@ class Query(NamedTuple):
     right: np.ndarray
     length_s: float = 0.0
     """Of the moments, and no less than a window. With zero, they last while they look alike."""
+    text: TextQuery | None = None
+    homes: Sequence[str | None] | None = None
+    """If given, each example's content; moments then count by how they differ from their own."""
 
     @property
     def views(self) -> np.ndarray:
-        return ~np.isnan(self.vectors[self.right, :, 0]).all(axis=0)
+        steering = self.right if self.right.any() else ~self.right
+        return ~np.isnan(self.vectors[steering, :, 0]).all(axis=0)
+
+    def with_text(self, scores: Sequence[float] | np.ndarray, vectors: np.ndarray) -> list[float]:
+        """Join the `scores` that right examples give some compact `vectors` with the text's."""
+        return ((scores + self.text.scores(vectors)) / 2).tolist() if self.text else list(scores)
 
 
 class Finder:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._hashes = SimHashes(store)
+        self._looks: dict[str | None, np.ndarray | float] = {}
 
     def vectors(self, moments: Sequence[Moment]) -> np.ndarray:
         """Return the mean compact vector of the windows most within each moment; NaN if none."""
@@ -66,10 +78,31 @@ class Finder:
                     np.divide(np.nansum(vectors, axis=0), counts, out=mean, where=counts > 0)
         return means
 
-    def embed(self, vectors: np.ndarray, query: Query) -> np.ndarray:
-        """Return compact vectors as rows of length one, in the views that a query compares."""
-        embedded = self._hashes.whitening.embed(vectors)[:, query.views]
-        return unit(embedded.reshape(len(vectors), -1))
+    def embed(
+        self, vectors: np.ndarray, query: Query, homes: Sequence[str | None] | None
+    ) -> np.ndarray:
+        """Return compact vectors from the contents `homes` as a query's rows, of length one."""
+        embedded = self._hashes.whitening.embed(vectors)
+        for row, digest in zip(embedded, homes, strict=True) if query.homes and homes else ():
+            row[:] = unit(row - self._usual_look(digest)) * row.any(axis=1, keepdims=True)
+        return unit(embedded[:, query.views].reshape(len(vectors), -1))
+
+    def is_scene(self, digest: str | None) -> bool:
+        """Say whether a content is a video here that is long enough to have a usual look."""
+        rows = self._current().rows_of.get(digest or "", slice(0, 0))
+        return (
+            rows.stop - rows.start >= _LEAST_SCENE
+            and self.store.copies(digest or "")[0].has_picture
+        )
+
+    def _usual_look(self, digest: str | None) -> np.ndarray | float:
+        if digest not in (looks := self._looks):
+            looks[digest] = 0.0
+            if digest and self.is_scene(digest):
+                ids = self._hashes.ids[self._hashes.rows_of[digest]]
+                sample = self.store.windows(ids[:: len(ids) // _SCENE_SAMPLE + 1])[1]
+                looks[digest] = self._hashes.whitening.embed(sample).mean(axis=0)
+        return looks[digest]
 
     def rank(
         self, query: Query, top: int, without: Iterable[Moment] = (), skipped: Collection[str] = ()
@@ -84,32 +117,62 @@ class Finder:
         """
         with self.store.database.transaction():
             hashes = self._current()
-            known = self.embed(query.vectors, query)
-            toward = direction(known, query.right)
-            by_view = np.zeros(query.vectors.shape[1:], np.float32)
-            by_view[query.views] = toward.reshape(query.views.sum(), -1)
+            by_view = (
+                query.text.direction(hashes.whitening)
+                if query.text
+                else np.zeros(query.vectors.shape[1:], np.float32)
+            )
+            if query.right.any():
+                known = self.embed(query.vectors, query, query.homes)
+                toward = direction(known, query.right)
+                by_view[query.views] += toward.reshape(query.views.sum(), -1)
             likeness = hashes.estimate(by_view)
+            for rows in hashes.rows_of.values() if query.homes else ():
+                if rows.stop - rows.start >= _LEAST_SCENE:
+                    likeness[rows] -= np.nan_to_num(np.median(likeness[rows]), neginf=0)
             for digest in hashes.rows_of.keys() & skipped:
                 likeness[hashes.rows_of[digest]] = -np.inf
             taken = _Taken(Occupied)
             for digest, interval in without:
                 taken[digest].take(*interval)
+            if not query.right.any():
+                return self._by_text(query, top, likeness, taken)
             candidates = self._of_one_length if query.length_s else self._of_any_length
             moments: list[Moment] = []
             scores: list[float] = []
-            for found, peaks in candidates(query, toward, likeness, taken):
+            for found, vectors in candidates(query, toward, likeness, taken):
+                peaks = self.embed(vectors, query, [moment.digest for moment in found])
                 if not moments:
-                    scores, beyond = score_all(known, query.right, peaks)
+                    by_examples, beyond = score_all(known, query.right, peaks)
                 else:
-                    scores += (peaks @ beyond).tolist()
+                    by_examples = (peaks @ beyond).tolist()
+                scores += query.with_text(by_examples, vectors)
                 moments += found
                 if len(moments) >= top:
                     break
-        return sorted(zip(moments, scores, strict=True), key=lambda pair: -pair[1])[:top]
+        ranked = sorted(zip(moments, scores, strict=True), key=lambda pair: -pair[1])
+        return (spread(ranked) if query.homes else ranked)[:top]
+
+    def _by_text(
+        self, query: Query, top: int, likeness: np.ndarray, taken: _Taken
+    ) -> list[tuple[Moment, float]]:
+        """Rank by the text, less any likeness to the wrong examples."""
+        assert query.text is not None
+        ranked: list[tuple[Moment, float]] = []
+        for rows in _best_first(likeness):
+            scores = query.text.scores(vectors := self.store.windows(self._hashes.ids[rows])[1])
+            if len(query.vectors):
+                wrong, windows = (self.embed(one, query, None) for one in (query.vectors, vectors))
+                scores *= 1 - (windows @ wrong.T).max(axis=1).clip(0, 1)
+            found = islice(self._moments(rows, scores, taken), top)
+            ranked += [(moment, float(scores[peak])) for peak, moment in found]
+            if len(ranked) >= top:
+                break
+        return sorted(ranked, key=lambda pair: -pair[1])[:top]
 
     def _current(self) -> SimHashes:
         if self._hashes.revision != self.store.revision:
-            self._hashes = SimHashes(self.store)
+            self._hashes, self._looks = SimHashes(self.store), {}
         return self._hashes
 
     def _of_any_length(
@@ -117,9 +180,11 @@ class Finder:
     ) -> Iterator[tuple[list[Moment], np.ndarray]]:
         """Yield ever worse batches of moments, each with its best window."""
         for rows in _best_first(likeness):
-            windows = self.embed(self.store.windows(self._hashes.ids[rows])[1], query)
-            found = dict(self._moments(rows, windows @ toward, taken))
-            yield list(found.values()), windows[list(found)]
+            vectors = self.store.windows(self._hashes.ids[rows])[1]
+            homes = [self._hashes.digests[one] for one in self._hashes.contents[rows].tolist()]
+            scores = query.with_text(self.embed(vectors, query, homes) @ toward, vectors)
+            if found := dict(self._moments(rows, np.array(scores), taken)):
+                yield list(found.values()), vectors[list(found)]
 
     def _of_one_length(
         self, query: Query, _: np.ndarray, likeness: np.ndarray, taken: _Taken
@@ -127,7 +192,7 @@ class Finder:
         """Yield ever worse batches of moments, each with the mean of its windows."""
         moments = self._placements(query.length_s, likeness, taken)
         while batch := list(islice(moments, GRAPH_NODES)):
-            yield batch, self.embed(self.vectors(batch), query)
+            yield batch, self.vectors(batch)
 
     def _placements(self, length_s: float, likeness: np.ndarray, taken: _Taken) -> Iterator[Moment]:
         """Yield the moments of a length, by the mean likeness of the windows in them."""
@@ -174,6 +239,15 @@ class Finder:
                     del edges[side]
             taken[digest].take(start_s, end_s)
             yield peak, Moment(digest, Interval(start_s, end_s))
+
+
+def spread(ranked: Iterable[tuple[Moment, float]]) -> list[tuple[Moment, float]]:
+    """Discount each further hit in a recording, since its moments resemble each other anyway."""
+    earlier, discounted = Counter[str](), []
+    for moment, score in ranked:
+        discounted.append((moment, score - abs(score) * (1 - _SPREAD ** earlier[moment.digest])))
+        earlier[moment.digest] += 1
+    return sorted(discounted, key=lambda pair: -pair[1])
 
 
 def _best_first(likeness: np.ndarray) -> Iterator[np.ndarray]:

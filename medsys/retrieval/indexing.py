@@ -12,9 +12,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from medsys.config import ConfigSource, Settings, load_config
+from medsys.contracts.features import Feature
 from medsys.errors import Problem, UsageError
 from medsys.execution.run import Run, RunOptions
-from medsys.extraction.sources import Excerpt, MediaPaths, Source, listed, open_media
+from medsys.extraction.sources import Excerpt, MediaPaths, Source, identify, listed, open_media
 from medsys.extraction.vectors import extract
 from medsys.extraction.windows import slide
 from medsys.inference.features import choose_views
@@ -89,6 +90,18 @@ def index(
     with Run(**options) as run:
         sources = open_media(run, _as_files(media, Path(f"{as_path(output)}.media")))
         with Store(output, new_layout) as store, threadpool_limits(1):
+            if layout and _adds_text(layout, store.layout):
+                name, view = list(layout.views.items())[-layout.text_columns]
+                if isinstance(view.feature, Feature):
+                    view.feature.prepare()  # a download that fails must change nothing
+                store.add_text_view(name, view)
+                named = {source.location.resolve() for source in sources}
+                others = [
+                    one.path
+                    for one in store.listed()
+                    if one.path.is_file() and one.path.resolve() not in named
+                ]
+                sources += identify(run, others).values()
             if layout and _keys(layout) != _keys(store.layout):
                 raise UsageError(
                     f"{output} was made with other features ({', '.join(store.layout.views)}); "
@@ -97,6 +110,8 @@ def index(
             if model is None and (chosen or not store.files()):
                 store.set_config(load_config(config or "default", settings))
             _fetch_frame_weights(store, sources)
+            if reader := store.layout.text_feature:
+                reader.embed_texts(reader.foils)  # so that searching needs no network
             waiting = store.link(sources)
             short = [
                 s for s in waiting if s.declared_s is not None and s.declared_s <= ONE_MOMENT_S
@@ -139,6 +154,11 @@ def _prune(run: Run, store: Store) -> int:
         before = len(store.listed())
         store.drop(gone)
         return before - len(store.listed())
+
+
+def _adds_text(new: Layout, old: Layout) -> bool:
+    added = {view.key for view in list(new.views.values())[len(new.views) - new.text_columns :]}
+    return bool(added) and not old.text_columns and _keys(new) == _keys(old) | added
 
 
 def _keys(layout: Layout) -> set[str]:

@@ -23,6 +23,7 @@ from medsys.retrieval.footage import left_out_message
 from medsys.retrieval.layout import Layout
 from medsys.retrieval.ranking import Example, rank
 from medsys.retrieval.store import Store
+from medsys.retrieval.texts import TextQuery
 from medsys.storage.files import as_path
 
 log = logging.getLogger(__name__)
@@ -54,8 +55,9 @@ class Hits(Rows[Hit]):
 
 def search(
     index: str | Path,
-    like: MediaPaths,
+    like: MediaPaths = (),
     *,
+    text: str | Sequence[str] = (),
     unlike: MediaPaths = (),
     top: int = 20,
     **options: Unpack[RunOptions],
@@ -68,6 +70,7 @@ def search(
         index: A file made by `medsys.index`.
         like: One example or several, each as FILE, as FILE@START-END or in memory. Whatever
             picture, motion and sound they have is compared, and hits are as long as they are.
+        text: A description, or several wordings of it. The index needs the `text` config.
         unlike: Examples of what is not wanted.
         top: How many hits to return at most.
         **options: Those of any long run, such as `jobs` and `cache`.
@@ -84,12 +87,13 @@ def search(
     paths, in_memory = name_each(wanted + unwanted)
     given = [(path, WHOLE) if path in in_memory else parse_example(path) for path in paths]
     check_whole("top", top, 1)
-    if not wanted:
-        raise UsageError("a search needs an example of what to find")
+    if not (wanted or text):
+        raise UsageError("a search needs an example of what to find, or a description")
     with Store(index) as store, Run(**options) as run:
+        words = TextQuery.of(store, listed(text)) if text else None
         examples = describe(run, store.layout, given, in_memory)
         examples[len(wanted) :] = [one._replace(right=False) for one in examples[len(wanted) :]]
-        ranking = rank(Finder(store), run, examples, top)
+        ranking = rank(Finder(store), run, examples, top, text=words)
     rows = [
         Hit(str(file.path), *moment.interval, round(score, 6))
         for moment, score, files in ranking.hits

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +10,13 @@ from threadpoolctl import threadpool_limits
 
 from medsys.execution.run import Run
 from medsys.extraction.sources import Excerpt, Source
-from medsys.retrieval.finder import Finder, Moment, Query
+from medsys.retrieval.finder import Finder, Moment, Query, spread
 from medsys.retrieval.footage import Footage
 from medsys.retrieval.layout import WINDOW_S, fills_a_hit
 from medsys.retrieval.matching import Match, Matcher
 from medsys.retrieval.relevance import score_all
 from medsys.retrieval.store import File
+from medsys.retrieval.texts import TextQuery
 from medsys.retrieval.whitening import unit
 
 _MOMENTS_PER_CHUNK = 3
@@ -49,19 +51,30 @@ class _Shortlist(NamedTuple):
 
 
 def rank(
-    finder: Finder, run: Run, examples: Sequence[Example], top: int, without: Sequence[Moment] = ()
+    finder: Finder,
+    run: Run,
+    examples: Sequence[Example],
+    top: int,
+    without: Sequence[Moment] = (),
+    text: TextQuery | None = None,
 ) -> Ranking:
     """Return the best moments of the footage that is still as it was indexed.
 
     Args:
         finder: The open index.
         run: Reads the frames, and hashes files that may have changed.
-        examples: At least one is right. Hits are as long as the right ones.
+        examples: Unless there is a text, at least one is right. Hits are as long as the right ones.
         top: How many moments to return at most.
         without: No hit overlaps these.
+        text: A description of what to find.
     """
-    right = np.array([one.right for one in examples])
-    query = Query(np.stack([one.vector for one in examples]), right)
+    right, layout = np.array([one.right for one in examples], bool), finder.store.layout
+    vectors = np.reshape([one.vector for one in examples], (-1, len(layout.views), layout.width))
+    query = Query(vectors.astype(np.float32), right, text=text)
+    homes = [one.placed.source.digest if one.placed else None for one in examples]
+    # An example that is cut from a longer video is about what happens, and not about the scene.
+    if right.any() and all(map(finder.is_scene, compress(homes, right))):
+        query = query._replace(homes=homes)
     timed = [one for one in examples if one.right and one.length_s]
     lengths_s = [one.length_s for one in timed]
     length_s = float(np.median(lengths_s)) if timed else 0.0
@@ -131,11 +144,17 @@ def _match(
     matches += [Match(0, one, np.zeros_like(known[0])) for one in photos]
     share = matcher.window_share
 
-    def joined(templates: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-        windows = finder.embed(vectors, query)
+    def joined(
+        templates: np.ndarray, vectors: np.ndarray, homes: Sequence[str | None] | None
+    ) -> np.ndarray:
+        windows = finder.embed(vectors, query, homes)
         return unit(np.hstack([templates * (1 - share) ** 0.5, windows * share**0.5]))
 
     moments = [match.moment for match in matches]
-    found = joined(np.stack([match.template for match in matches]), finder.vectors(moments))
-    scores, _ = score_all(joined(known, query.vectors), query.right, found)
-    return sorted(zip(moments, scores, strict=True), key=lambda pair: -pair[1])
+    vectors, homes = finder.vectors(moments), [moment.digest for moment in moments]
+    found = joined(np.stack([match.template for match in matches]), vectors, homes)
+    scores, _ = score_all(joined(known, query.vectors, query.homes), query.right, found)
+    ranked = sorted(
+        zip(moments, query.with_text(scores, vectors), strict=True), key=lambda pair: -pair[1]
+    )
+    return spread(ranked) if query.homes else ranked

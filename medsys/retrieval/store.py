@@ -16,6 +16,7 @@ import numpy as np
 from medsys.config import Config, load_config, presets
 from medsys.contracts.features import Feature
 from medsys.extraction.sources import Source
+from medsys.extraction.views import View
 from medsys.registry import create
 from medsys.retrieval.database import LATEST_S, Database, stored_seconds
 from medsys.retrieval.layout import Layout
@@ -163,6 +164,28 @@ class Store:
         query = "SELECT packed FROM windows WHERE id = ?"
         with self.database.transaction() as sql:
             return self.layout.unpack([sql.execute(query, [int(one)]).fetchone()[0] for one in ids])
+
+    def add_text_view(self, name: str, view: View) -> None:
+        """Give every window room for a view, and leave the files to be read again for it.
+
+        Until they are, and if they are absent, they are found by example as before.
+        """
+        old, new = self.layout, self.layout.with_text(name, view)
+        with self.database.transaction(writing=True) as sql:
+            self.database.upgrade()
+            for table in ("windows", "examples"):
+                for (number,) in sql.execute(f"SELECT id FROM {table}").fetchall():
+                    [packed] = sql.execute(f"SELECT packed FROM {table} WHERE id = ?", [number])
+                    [span_s], [vector] = old.unpack(packed)
+                    vector = np.pad(vector, ((0, new.text_columns), (0, 0)), constant_values=np.nan)
+                    query = f"UPDATE {table} SET packed = ? WHERE id = ?"
+                    sql.execute(query, (new.pack(span_s, vector), number))
+            sense = "has_sound" if view.hears else "has_picture"
+            sql.execute(f"UPDATE contents SET read_whole = 0 WHERE {sense}")
+            sql.execute("DELETE FROM state WHERE name = 'space'")
+            self.database.put("layout", new.to_state())
+            self.database.put("revision", self.revision + 1)
+        self.layout = new
 
     def link(self, sources: Iterable[Source]) -> list[Source]:
         """Point each file at its content if that is here whole, and return the other files."""

@@ -17,6 +17,7 @@ from medsys.retrieval.layout import ONE_MOMENT_S, WINDOW_S
 from medsys.retrieval.querying import describe
 from medsys.retrieval.ranking import Example, rank
 from medsys.retrieval.store import File, Store, stamp_of
+from medsys.retrieval.texts import TextQuery
 from medsys.review.marks import VERDICTS, Edit, Mark, Marks, Placed, Verdict
 
 _BROWSED_AT_ONCE = 24
@@ -98,7 +99,7 @@ class ReviewSession:
         examples = [{"id": one.id, "name": one.name} for one in self.marks.examples(event)]
         return {"cards": cards, "examples": examples, "more": len(marks) > _MARKS_AT_ONCE}
 
-    def hits(self, event: str, top: int) -> dict[str, Any]:
+    def hits(self, event: str, top: int, text: str = "") -> dict[str, Any]:
         """Rank the moments that have no mark for this event yet."""
         marks = [one for one in self.marks.placed(event) if not one.outdated]
         with Run(**self._options) as run:
@@ -106,12 +107,15 @@ class ReviewSession:
                 Example(one.vector, True, one.length_s, self._uploads.get(one.id))
                 for one in self.marks.examples(event)
             ] + self._steering(marks, Footage(self.store, run))
-            if not (lengths_s := [one.length_s for one in examples if one.right]):
+            words = TextQuery.of(self.store, [text]) if text else None
+            if not ((lengths_s := [one.length_s for one in examples if one.right]) or words):
                 return _listing([], "hit", [])
-            if np.median(lengths_s) >= WINDOW_S:
+            if lengths_s and np.median(lengths_s) >= WINDOW_S:
                 # Browsed moments last a window whatever they show, so that is no length to keep.
                 examples = [one._replace(length_s=0) for one in examples]
-            ranking = rank(self._finder, run, examples, top, [one.mark.moment for one in marks])
+            ranking = rank(
+                self._finder, run, examples, top, [one.mark.moment for one in marks], words
+            )
         cards = [
             card(files[0], *moment.interval) | Card(score=score)
             for moment, score, files in ranking.hits

@@ -51,7 +51,10 @@ def fit_clips(run: Run, clips: ClipSet) -> FitResult:
     corpus, config = clips.corpus, clips.config
     folds = make_folds(corpus.truth, corpus.groups, N_FOLDS, run.seed)
     shared = (clips.views, clips.vectors, corpus.truth, folds, corpus.groups, run.seed)
-    steps = [partial(fit_detector, one, *shared) for one in config.detectors.values()]
+    steps = [
+        partial(fit_detector, one, *shared, corpus.dataset.events)
+        for one in config.detectors.values()
+    ]
     step_bytes = 3 * max((matrix.nbytes for matrix in clips.vectors.values()), default=0)
     results = zip(
         config.detectors, run.compute("Fitting detectors", steps, step_bytes), strict=True

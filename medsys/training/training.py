@@ -7,9 +7,9 @@ from typing import Unpack
 
 import numpy as np
 
-from medsys.config import Config, ConfigSource, Settings, load_config
+from medsys.config import Config, ConfigSource, Describe, Settings, load_config
 from medsys.data.dataset import load_dataset
-from medsys.data.focus import BandSource, ZoneSource
+from medsys.data.focus import BandSource, ZoneSource, read_focus
 from medsys.data.folds import make_folds
 from medsys.data.tables import TableSource
 from medsys.errors import MedsysError
@@ -26,6 +26,7 @@ from medsys.training.corpus import (
     require_examples,
     warn_of_few_groups,
 )
+from medsys.training.described import model_from_descriptions
 from medsys.training.duplicates import join_related, warn_of_near_duplicates
 from medsys.training.encoding import encode
 from medsys.training.frames import learns_from_tags
@@ -39,9 +40,10 @@ _MOST_TAGGED_HOURS = 20  # beside a classifier of all the files, so much teaches
 
 
 def train(
-    data: TableSource,
+    data: TableSource | None = None,
     config: ConfigSource = "default",
     *,
+    describe: Describe | None = None,
     settings: Settings = (),
     group_by: str | None = None,
     complete: bool = False,
@@ -56,6 +58,8 @@ def train(
         data: A folder with a subfolder per event, or a manifest as a file or a DataFrame. A
             DataFrame may hold `Audio`, `Video` or pictures for paths. A `test` split is left out.
         config: A preset's name, a TOML file, or the table that such a file would hold.
+        describe: By event, a description in words, which is one more detector.
+            Without `data` it is the only one, and the quality is unmeasured.
         settings: Changes to the config, such as `{"fusion": "mean"}`.
         group_by: A regular expression; files whose paths give the same match stay in one fold.
         complete: Files with intervals show no event outside them.
@@ -72,7 +76,10 @@ def train(
         >>> medsys.train("clips", settings={"fusion": "mean"})
         <Model: dog-bark, door-slam>
     """
-    chosen = load_config(config, settings)
+    chosen = load_config(config, settings, describe)
+    if data is None:
+        with Run(**options):
+            return replace(model_from_descriptions(chosen), focus=read_focus(zone, channel, band))
     check_savable(chosen)
     dataset = load_dataset(data, group_by)
     if (tested := dataset.column("split") == "test").any():

@@ -39,7 +39,9 @@ def fit_window_detectors(
         vectors = encoded.vectors.select(
             rows, [encoded.views[0][v].key for v in config.views if v in encoded.views[0]]
         )
-        result = fit_detector(config, encoded.views[0], vectors, *items, run.seed)
+        result = fit_detector(
+            config, encoded.views[0], vectors, *items, run.seed, drawn.dataset.events
+        )
         return result and result[0]
 
     keys = [(name, fold) for name in configs for fold in [-1, *np.unique(folds).tolist()]]

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -21,6 +21,7 @@ from medsys.inference.rules import Rules
 from medsys.inference.scanning import Scan, fuse, tracker_of
 from medsys.inference.segmenting import compete
 from medsys.inference.tracking import Lanes, count_steps
+from medsys.media.tracks import Served
 from medsys.model.model import Model, weighted_detectors
 from medsys.storage.archive import using
 
@@ -72,20 +73,25 @@ class LiveDetector:
 
     def add(self, need: FrameNeed | SoundNeed, chunk: Frames | Sound) -> Iterator[Segment]:
         """Yield the segments that this chunk settles."""
-        shard = self._shard(chunk.start_s, chunk.end_s)
-        self._waiting[chunk.start_s] += describe_all(shard, self._features, need, chunk)
+        self._describe(need, chunk)
         self._reached_s[need] = chunk.end_s
         # A track that has stalled does not hold up the other.
         ready_s = max(min(self._reached_s.values()), chunk.start_s - CHUNK_S)
         for start_s in sorted(start_s for start_s in self._waiting if start_s < ready_s):
             yield from self._advance(start_s, start_s + CHUNK_S, last=False)
 
-    def finish(self, end_s: float) -> Iterator[Segment]:
-        """Yield the rest, with any event that is still going on at `end_s`."""
+    def finish(self, rest: Iterable[Served], end_s: float) -> Iterator[Segment]:
+        """Take the `rest` of the chunks, and yield what is left, going on at `end_s` or not."""
+        for served in rest:
+            self._describe(*served)
         *earlier_s, last_s = sorted(self._waiting) or [end_s]
         for start_s in earlier_s:
             yield from self._advance(start_s, start_s + CHUNK_S, last=False)
         yield from self._advance(last_s, min(end_s, last_s + CHUNK_S), last=True)
+
+    def _describe(self, need: FrameNeed | SoundNeed, chunk: Frames | Sound) -> None:
+        shard = self._shard(chunk.start_s, chunk.end_s)
+        self._waiting[chunk.start_s] += describe_all(shard, self._features, need, chunk)
 
     def _shard(self, start_s: float, end_s: float) -> Shard:
         rate_hz = (

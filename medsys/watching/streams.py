@@ -150,9 +150,8 @@ class _Connection:
                 self._recent.add(arrival)
             for served in decoder.feed(arrival.packet):
                 yield from map(self._sighting, detector.add(*served))
-        for served in decoder.finish():
-            yield from map(self._sighting, detector.add(*served))
-        for row in detector.finish(decoder.reached_s):
+        rest = list(decoder.finish())
+        for row in detector.finish(rest, decoder.reached_s):
             yield self._sighting(row._replace(end=min(row.end, decoder.reached_s)))
 
     def _sighting(self, row: Segment) -> Sighting:

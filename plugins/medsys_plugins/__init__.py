@@ -18,6 +18,7 @@ _PARTS = {
             "log-mel",
             "object-bank",
             "dinov2",
+            "siglip",
             "whisper",
             "mel-frames",
             "whisper-frames",
@@ -70,6 +71,8 @@ _PARTS = {
 _ROLES = {
     "encoder": {"name": "pool"},  # it must learn nothing
     "kernel": {"name": "rbf"},
+    "text feature": {"name": "siglip"},
+    "text encoder": {"name": "pool", "statistics": ["mean"]},
     "combiner": {"name": "dominant-sets"},
     "classifier": {"name": "kernel-ridge"},
     "fusion": {"name": "calibration"},

@@ -42,6 +42,9 @@ def cases(data: Path, large: bool) -> Iterator[Case]:
         for precision, dtype in (("fp32", torch.float32), ("bf16", torch.bfloat16)):
             ours, peer = partial(describe, feature, inputs), partial(publisher(dtype), inputs)
             yield f"{name}, {count} at once", f"PyTorch {precision}", ours, peer
+    siglip, inputs = medsys.create("feature", "siglip"), photos(data, count, 224)
+    ours, peer = partial(describe, siglip, inputs), partial(publishers.siglip()[0], inputs)
+    yield f"SigLIP, {count} at once", "PyTorch fp32", ours, peer
 
 
 def describe(feature: Feature, inputs: np.ndarray) -> np.ndarray:

@@ -29,6 +29,27 @@ def dinov2(dtype: torch.dtype = torch.float32) -> Describe:
     return describe
 
 
+def siglip() -> tuple[Describe, Callable[[str], np.ndarray]]:
+    """Return functions from pictures, and from a text, to embeddings of length one."""
+    from transformers import AutoTokenizer, SiglipModel
+
+    weights = catalogue.SIGLIP
+    model = _load(SiglipModel, weights, torch.float32)
+    tokenizer = AutoTokenizer.from_pretrained(weights.repo, revision=weights.revision)
+
+    @torch.inference_mode()
+    def describe(pixels: np.ndarray) -> np.ndarray:
+        planes = (torch.tensor(pixels) / 127.5 - 1).movedim(3, 1)
+        return torch.nn.functional.normalize(model.vision_model(planes).pooler_output).numpy()
+
+    @torch.inference_mode()
+    def read(text: str) -> np.ndarray:
+        ids = tokenizer([text], padding="max_length", max_length=64, return_tensors="pt").input_ids
+        return torch.nn.functional.normalize(model.text_model(ids).pooler_output)[0].numpy()
+
+    return describe, read
+
+
 def object_bank(window: int, dtype: torch.dtype = torch.float32) -> Describe:
     """Return a function from pictures to the weighted maxima of 1 + 4 + 16 regions."""
     import timm

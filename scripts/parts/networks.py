@@ -26,6 +26,7 @@ def main(parser: argparse.ArgumentParser) -> int:
     bank = medsys.create("feature", "object-bank")
     networks = {
         "dinov2": ({"name": "dinov2"}, publishers.dinov2()),
+        "siglip": ({"name": "siglip"}, publishers.siglip()[0]),
         "object-bank": ({"name": "object-bank"}, publishers.object_bank(bank.window)),
         "whisper-tiny": ({"name": "whisper", "model": "tiny"}, publishers.whisper("tiny")),
         "whisper-base": ({"name": "whisper", "model": "base"}, publishers.whisper("base")),
@@ -36,7 +37,7 @@ def main(parser: argparse.ArgumentParser) -> int:
         if spec["name"] == "whisper":
             real, made = sounds(arguments.data, 20), synthetic["sound"]()
         else:
-            size = medsys.create("feature", spec).size
+            size = medsys.create("feature", spec).need.size
             real, made = photos(arguments.data, 20, size), synthetic["picture"](size)
         published[name] = synthetic["kept"](publisher(made)).astype(float).round(5).tolist()
         expected = publisher(real)

@@ -36,6 +36,7 @@ def describe(feature, pixels):
     [
         ("dinov2", "dinov2", {"int8": False}, 1e-3),
         ("dinov2", "dinov2", {}, 0.15),
+        ("siglip", "siglip", {}, 0.15),
         ("object-bank", "object-bank", {"int8": False}, 1e-3),
         ("object-bank", "object-bank", {}, 0.15),
         ("whisper-tiny", "whisper", {"model": "tiny", "int8": False}, 1e-3),
@@ -48,7 +49,7 @@ def test_values_equal_the_publishers(key, name, settings, tolerance):
     if name == "whisper":
         values = describe_in_chunks(feature, synthetic.sound()[0]).values
     else:
-        values = describe(feature, synthetic.picture(feature.size))
+        values = describe(feature, synthetic.picture(feature.need.size))
     assert values.dtype == np.float32
     error = np.linalg.norm(synthetic.kept(values) - PUBLISHED[key])
     assert error < tolerance * np.linalg.norm(PUBLISHED[key])
@@ -57,7 +58,7 @@ def test_values_equal_the_publishers(key, name, settings, tolerance):
 @pytest.mark.parametrize("name", ["dinov2", "object-bank"])
 def test_a_frame_does_not_depend_on_its_neighbours(name):
     feature = prepared(name)
-    picture = synthetic.picture(feature.size)
+    picture = synthetic.picture(feature.need.size)
     together = describe(feature, np.vstack([255 - picture, picture]))
     np.testing.assert_array_equal(together[1:], describe(feature, picture))
 

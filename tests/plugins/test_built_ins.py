@@ -46,6 +46,8 @@ def inputs(kind, name, folder):
             return {"file": str(folder / "model.onnx"), "size": 8}, None
         case "feature", "dinov2" | "object-bank":
             return {"size": 112}, None
+        case "feature", "siglip":
+            return {"every_s": 10.0}, None
         case "feature", "whisper":
             return {"model": "tiny"}, None
         case "kernel", "matrix":

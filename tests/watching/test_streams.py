@@ -43,6 +43,14 @@ def test_a_stream_gives_its_files_rows_within_the_look_ahead(folder, expected, m
     assert len(delays_s) > 5 and max(delays_s) <= live.look_ahead_s(model)
 
 
+def test_an_event_at_the_very_end_is_whole(folder, tmp_path):
+    rate_hz, samples = wavfile.read(folder / "0.wav")
+    wavfile.write(path := tmp_path / "cut.wav", rate_hz, samples[: 25 * rate_hz])
+    found = times(medsys.locate(folder / "model", path, jobs=1))
+    assert found[-1, 1] > 24.5
+    np.testing.assert_allclose(times(medsys.watch(folder / "model", path)), found, atol=1e-6)
+
+
 def test_window_detectors_and_video_give_the_same_rows_too(folder, tmp_path):
     config = {"detectors": {"sound": {"feature": "log-mel"}}, "fusion": "mean"}
     model = medsys.train(folder / "labels.csv", config, complete=True, jobs=1)

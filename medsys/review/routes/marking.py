@@ -45,8 +45,10 @@ def add_marking(app: FastAPI, session: ReviewSession, scratch: Path) -> None:
         return session.browse(text, page)
 
     @app.get("/hits")
-    def hits(event: Name, top: Annotated[int, Query(ge=1, le=1000)] = 12) -> dict[str, Any]:
-        return session.hits(event, top)
+    def hits(
+        event: Name, top: Annotated[int, Query(ge=1, le=1000)] = 12, text: str = ""
+    ) -> dict[str, Any]:
+        return session.hits(event, top, text.strip())
 
     @app.get("/marks")
     def marked(event: Name, page: Number = 0) -> dict[str, Any]:

@@ -12,7 +12,7 @@ export const listed = { page: 0, filter: "" };
 /** @type {Record<Tab, (page: number) => Promise<Listing> | Listing>} */
 const LISTS = {
   browse: (page) => ask("browse", { text: (listed.filter = control("filter").value), page }),
-  hits: () => ask("hits", { event: state.event, top: HITS_PER_ROUND }),
+  hits: () => ask("hits", { event: state.event, top: HITS_PER_ROUND, text: state.text }),
   marks: (page) => ask("marks", { event: state.event, page }),
   train: () => ({ cards: state.training?.suggestions ?? [] }),
 };
@@ -79,7 +79,7 @@ const HINTS = {
 
 onChange(() => {
   for (const tab of TABS) $(`tab-${tab}`).ariaCurrent = String(tab === state.tab);
-  for (const node of document.querySelectorAll("[data-tab]")) node.toggleAttribute("hidden", node.getAttribute("data-tab") !== state.tab);
+  for (const node of document.querySelectorAll("[data-tab]")) node.toggleAttribute("hidden", !node.getAttribute("data-tab")?.includes(state.tab));
   state.cards.forEach((card, place) => {
     const node = /** @type {HTMLElement} */ ($("cards").children[place]);
     node.ariaCurrent = String(place === state.chosen);

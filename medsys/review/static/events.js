@@ -12,6 +12,7 @@ const existing = (typed) => eventNames().find((name) => name.toLowerCase() === t
 export async function openEvent(typed) {
   const name = existing(typed) ?? typed;
   if (!existing(typed)) await ask("events/check", { name });
+  if (name !== state.event) state.text = control("text").value = "";
   state.event = name;
   await loadExamples();
   const tab = state.tab === "hits" && !hasExample() ? "browse" : state.tab;

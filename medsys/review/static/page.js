@@ -114,6 +114,16 @@ $("filter").oninput = () => {
   const relist = () => state.tab === "browse" && listed.filter !== control("filter").value && openTab("browse");
   typing = setTimeout(() => act(relist), 200);
 };
+$("text").onchange = () => {
+  const text = control("text").value.trim();
+  act(async () => {
+    state.text = text;
+    await openTab(hasExample() ? "hits" : "browse").catch((refusal) => {
+      state.text = "";
+      throw refusal;
+    });
+  });
+};
 $("choose").onclick = () => $("upload").click();
 $("upload").onchange = () => {
   const [file] = control("upload").files ?? [];

@@ -3,6 +3,7 @@ import { $ } from "./dom.js";
 
 export const state = {
   event: "",
+  /** The event's description, if the search goes by one. */ text: "",
   /** @type {Overview} */ overview: { name: "", files: 0, duration: 0, revision: "", events: [] },
   /** @type {{id: number, name: string}[]} */ examples: [],
   /** @type {Training | null} */ training: null,
@@ -53,7 +54,7 @@ export function act(action, quietly = false) {
 
 /** @param {Verdict} verdict */
 export const tally = (verdict) => state.overview.events.find(({ name }) => name === state.event)?.[verdict] ?? 0;
-export const hasExample = () => tally("right") + state.examples.length > 0;
+export const hasExample = () => tally("right") + state.examples.length + state.text.length > 0;
 export const openMarks = () => state.marks.get(state.file?.file ?? -1) ?? [];
 
 export function eventNames() {

@@ -1,6 +1,5 @@
 """Appearance, as a self-supervised vision transformer sees it."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, pairwise
@@ -12,6 +11,7 @@ from annotated_types import Interval, MultipleOf
 from medsys.contracts.features import Descriptors, FrameNeed, Frames
 from medsys.contracts.parameters import NonNegative, Positive
 from medsys_plugins.features.shots import shots
+from medsys_plugins.features.stills import run_frames
 from medsys_plugins.networks.catalogue import DINOV2
 from medsys_plugins.networks.feature import NetworkFeature
 from medsys_plugins.networks.store import Network
@@ -77,7 +77,7 @@ def _describe(key: _Same, network: Network, still_levels: float) -> dict[str, _B
     """Return both kinds of descriptor, so that two detectors share one run of the network."""
     whole, changing = {}, {}
     for shot in shots(key.chunk):
-        pairs = pairwise(chain(_run_frames(shot.pixels, network, still_levels), [None]))
+        pairs = pairwise(chain(run_frames(shot.pixels, network, still_levels, _PATCH), [None]))
         before = 0.0
         for time_s, (tokens, following) in zip(shot.times_s.tolist(), pairs, strict=True):
             assert tokens is not None
@@ -89,19 +89,3 @@ def _describe(key: _Same, network: Network, still_levels: float) -> dict[str, _B
             if len(shot.pixels) > 1:
                 changing[time_s] = weights @ patches / weights.sum()
     return {"whole": whole, "changing": changing}
-
-
-def _run_frames(pixels: np.ndarray, network: Network, still_levels: float) -> Iterator[np.ndarray]:
-    last_run = None
-    for frame in pixels:
-        if last_run is None or _largest_change(frame, last_run) > still_levels:
-            tokens, last_run = network.run(pixels=frame[None])[0], frame
-        yield tokens
-
-
-def _largest_change(first: np.ndarray, second: np.ndarray) -> float:
-    """Compare patch by patch, since a small intruder hardly moves the whole frame's mean."""
-    grid = len(first) // _PATCH
-    change = np.maximum(first, second) - np.minimum(first, second)
-    strips = change.reshape(grid, _PATCH, grid, -1).sum(axis=1, dtype=np.uint16)
-    return strips.mean(axis=2).max() / _PATCH

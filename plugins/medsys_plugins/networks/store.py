@@ -16,6 +16,7 @@ from medsys_plugins.networks.sessions import check_device, open_session
 
 log = logging.getLogger(__name__)
 
+_TENSORS = "model.safetensors"
 _GRAPH_VERSION = 2  # raise it when a builder changes, so that stored graphs are built again
 
 
@@ -29,7 +30,8 @@ def download(weights: Weights, filename: str) -> Path:
 
     from medsys_plugins.networks.failures import explain
 
-    log.info("fetching %s of %s, once", filename, weights.repo)
+    size = f" ({weights.megabytes} MB)" * bool(weights.megabytes and filename == _TENSORS)
+    log.info("fetching %s of %s%s, once", filename, weights.repo, size)
     try:
         return Path(hf_hub_download(weights.repo, filename, revision=weights.revision))
     except Exception as error:  # the client raises its own, its HTTP library's and the system's
@@ -95,7 +97,7 @@ class Network:
 
         from medsys_plugins.networks.graph import Graph
 
-        source = download(self.weights, "model.safetensors")
+        source = download(self.weights, _TENSORS)
         try:
             with safe_open(source, "numpy") as tensors:
                 graph = Graph(tensors.get_tensor, int8)

@@ -1,4 +1,4 @@
-"""The pre-norm transformer layer that DINOv2 and Whisper share, arranged for 8-bit products."""
+"""The pre-norm transformer layer that the built-in networks share, arranged for 8-bit products."""
 
 from dataclasses import dataclass
 
@@ -44,8 +44,11 @@ class Stream:
     and so commutes with a layer norm that has no gain.
     """
 
-    def __init__(self, graph: Graph, tokens: str, width: int, epsilon: float) -> None:
+    def __init__(
+        self, graph: Graph, tokens: str, width: int, epsilon: float, gelu: str = "none"
+    ) -> None:
         self._graph, self._width, self._epsilon = graph, width, epsilon
+        self._gelu = {} if gelu == "none" else {"approximate": gelu}
         self._basis = _mixing_basis(width)
         self._tokens = graph.op("MatMul", tokens, self._basis)
 
@@ -54,7 +57,7 @@ class Stream:
         parts = graph.ops(3, "Split", self._read(qkv), axis=2, num_outputs=3)
         heads = self._width // _HEAD_WIDTH
         self._write(graph.fused("MultiHeadAttention", *parts, num_heads=heads), merge)
-        self._write(graph.op("Gelu", self._read(expand)), contract, peaky=True)
+        self._write(graph.op("Gelu", self._read(expand), **self._gelu), contract, peaky=True)
 
     def normalised(self) -> str:
         """Return the tokens with mean 0 and variance 1, in the stream's basis."""

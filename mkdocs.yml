@@ -21,6 +21,7 @@ nav:
   - How to:
       - how-to/train.md
       - how-to/locate.md
+      - how-to/watch.md
       - how-to/evaluate.md
       - how-to/import.md
       - how-to/search.md

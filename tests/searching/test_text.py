@@ -46,9 +46,9 @@ COLOURS = {"red": (200, 30, 30), "green": (30, 200, 30), "grey": (99, 99, 99)}
 
 
 @pytest.fixture
-def photos(tmp_path, known):
-    (tmp_path / "colours.py").write_text(PLUGIN)
-    medsys.use_plugin(tmp_path / "colours.py")
+def photos(tmp_path, tmp_path_factory, known):
+    (plugin := tmp_path_factory.getbasetemp() / "colours.py").write_text(PLUGIN)
+    medsys.use_plugin(plugin)
     random = np.random.default_rng(0)
     for name, colour in COLOURS.items():
         (tmp_path / "photos" / name).mkdir(parents=True)

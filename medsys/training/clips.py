@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from medsys.config import Config
+from medsys.config import DESCRIPTION, Config
 from medsys.data.folds import N_FOLDS, make_folds
 from medsys.errors import MedsysError
 from medsys.execution.run import Run
@@ -122,7 +122,11 @@ def _fuse(
 ) -> tuple[Model, np.ndarray]:
     corpus, fusion = clips.corpus, clips.config.fusion
     # An event whose only example was held out has no score to judge.
-    judged = (~np.isnan(scores).all(axis=2) & (corpus.truth == 1)).any(axis=0)
+    # A description always has one, which must not push aside the detectors that have none.
+    learned = scores[
+        ..., [name != DESCRIPTION for name in detectors] if len(detectors) > 1 else [0]
+    ]
+    judged = (~np.isnan(learned).all(axis=2) & (corpus.truth == 1)).any(axis=0)
     if not judged.any():
         fusion = role("unweighted fusion")
         scores = np.stack([one.score(clips.vectors) for one in detectors.values()], axis=2)

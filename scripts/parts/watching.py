@@ -11,10 +11,10 @@ import tempfile
 import time
 from pathlib import Path
 
-import av
 import numpy as np
 import pandas as pd
 import psutil
+from benchmarks.videos import frame_rate, frames_of, write_720p, write_video
 
 import medsys
 from medsys.media.reader import read_stretch
@@ -55,30 +55,9 @@ def rows(model: medsys.Model, files: list[Path]) -> None:
     print(f"{speed:.1f} times real time; look-ahead {look_ahead_s(model)} s")
 
 
-def frames_of(path: Path) -> list[np.ndarray]:
-    with av.open(str(path)) as file:
-        return [frame.to_ndarray(format="rgb24") for frame in file.decode(video=0)]
-
-
-def frame_rate(path: Path) -> float:
-    with av.open(str(path)) as file:
-        return file.streams.video[0].average_rate
-
-
-def write_video(path: Path, frames, rate, size: tuple[int, int], quality: int) -> None:
-    with av.open(str(path), "w") as file:
-        stream = file.add_stream("h264", rate, {"crf": str(quality), "preset": "ultrafast"})
-        stream.width, stream.height = size
-        for pixels in frames:
-            file.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
-        file.mux(stream.encode())
-
-
 def cameras(model: medsys.Model, recording: Path, folder: Path) -> None:
     """A recording's first minute, enlarged to 720p at 25 frames a second, four times at once."""
-    frames = frames_of(recording)
-    steps = (np.arange(25 * 60) * float(frame_rate(recording)) / 25).astype(int) % len(frames)
-    write_video(folder / "0.mp4", (frames[step] for step in steps), 25, (1280, 720), 23)
+    write_720p(folder / "0.mp4", recording, 60)
     for number in range(1, 4):
         (folder / f"{number}.mp4").hardlink_to(folder / "0.mp4")
     began_s = time.perf_counter()

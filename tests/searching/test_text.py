@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 from searching.samples import write_tones
@@ -10,6 +11,7 @@ from typer.testing import CliRunner
 
 import medsys
 from medsys.cli.app import app
+from medsys.model.model import weighted_detectors
 from medsys.retrieval.store import Store
 from medsys.review.session import ReviewSession
 
@@ -109,6 +111,9 @@ def test_with_data_a_description_is_one_more_detector(photos):
     model = medsys.train(photos, WITH_TEXT, describe={"RED": "red"}, jobs=1)
     assert model.fuser.detectors == ["hsv", "colours", "description"]
     assert model.detectors["description"].learned.tolist() == [False, False, True]
+    single = pd.DataFrame({"path": sorted(photos.glob("*/0.png")), "label": sorted(COLOURS)})
+    few = medsys.train(single, WITH_TEXT, describe={"red": "red"}, jobs=1)
+    assert weighted_detectors([few.fuser]) == model.fuser.detectors
     with pytest.raises(medsys.UsageError, match="did you mean green"):
         medsys.train(photos, WITH_TEXT, describe={"gren": "green"}, jobs=1)
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from medsys.contracts.features import DatasetStatistics, Descriptors, Feature, FrameNeed, Frames
 from medsys.contracts.parameters import Positive
+from medsys.contracts.tracks import runs
 from medsys_plugins.features import flow
 from medsys_plugins.features.patches import Size, at_least
 from medsys_plugins.features.shots import shots
@@ -59,15 +60,18 @@ class MotionFramesFeature(Feature[Frames]):
 def _describe_shot(shot: Frames) -> tuple[np.ndarray, np.ndarray]:
     video = at_least(shot.pixels, flow.LEAST_SIDE, axes=(1, 2))
     count = int(np.searchsorted(shot.times_s, shot.end_s).clip(1, len(video) - 1))
-    shifts = flow.half_size_flows(video[: count + 1])
-    height, width = shifts.shape[1:3]
+    height, width = ((side + 1) // 2 for side in video.shape[1:])
+    contrast = np.stack([_local_contrast(frame, (width, height)) for frame in video])
+    change, texture = _compare(contrast, count, lag=1)
+    moving = _Region(change)
+
+    # Flow counts only where something has changed, so a still frame needs none.
+    shifts = np.zeros((count, height, width, 2), np.float32)
+    for first, end in runs(moving.weights.any(axis=(1, 2))):
+        shifts[first:end] = flow.half_size_flows(video[first : end + 1])
     shifts -= np.median(shifts[:, ::4, ::4], axis=(1, 2), keepdims=True)  # the camera's pan
     gaps_s = np.diff(shot.times_s[: count + 1]).astype(np.float32)
     velocities = np.moveaxis(shifts, 3, 0) / (gaps_s[:, None, None] * (height * width) ** 0.5)
-    contrast = np.stack([_local_contrast(frame, (width, height)) for frame in video])
-
-    change, texture = _compare(contrast, count, lag=1)
-    moving = _Region(change)
     columns = [
         *(np.sqrt(_mean(change > least)) for least in _CHANGES),
         np.log(moving.area),

@@ -9,8 +9,12 @@ from medsys_plugins.networks.transformer import Affine, Stream
 _LAYERS, _WIDTH, _PATCH, _TRAINED_GRID = 12, 384, 14, 37
 
 
-def build(graph: Graph, size: int) -> None:
-    stream = Stream(graph, _embed(graph, size), _WIDTH, epsilon=1e-6)
+def build(graph: Graph, size: int, sparse: bool = False) -> None:
+    """A `sparse` graph sees and gives only the tokens that its input `kept` lists."""
+    tokens = _embed(graph, size)
+    if sparse:
+        tokens = graph.op("Gather", tokens, graph.input("kept", np.int64, ["tokens"]), axis=1)
+    stream = Stream(graph, tokens, _WIDTH, epsilon=1e-6)
     for number in range(_LAYERS):
         layer = f"encoder.layer.{number}"
         qkv = [f"{layer}.attention.attention.{name}" for name in ("query", "key", "value")]

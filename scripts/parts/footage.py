@@ -41,8 +41,11 @@ def main(parser: argparse.ArgumentParser) -> None:
 
 
 def timed(checkout: Path | None, *words: object) -> float:
-    paths = {"PYTHONPATH": f"{checkout}{os.pathsep}{checkout}/plugins"} if checkout else {}
-    with tempfile.TemporaryDirectory() as cache:
+    with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryDirectory() as presets:
+        paths = {}
+        if checkout:
+            Path(presets, "medsys_presets").symlink_to(checkout.absolute() / "configs")
+            paths["PYTHONPATH"] = os.pathsep.join([presets, str(checkout), f"{checkout}/plugins"])
         command = [sys.executable, "-P", "-m", "medsys", *map(str, words), "-q", "--cache", cache]
         began_s = time.perf_counter()
         subprocess.run(command, env=os.environ | paths, stdout=subprocess.DEVNULL, check=True)

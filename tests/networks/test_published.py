@@ -132,3 +132,16 @@ print(len(feature.describe(medsys.Frames(np.zeros((1, 64, 64, 3), "u1"), np.zero
 """
     environment = {**os.environ, "MEDSYS_WEIGHTS": str(tmp_path)}
     assert subprocess.check_output([sys.executable, "-c", program], env=environment).strip() == b"1"
+
+
+def test_moving_tokens_leave_out_the_still_scene():
+    feature, frames = (
+        prepared("dinov2", tokens="moving", patches=4),
+        synthetic.picture(224).repeat(4, 0),
+    )
+    frames[3, 28:56, 28:56] = 255
+    elsewhere = frames.copy()
+    elsewhere[:, 140:, 140:] //= 2
+    values = describe(feature, frames)
+    assert not values[:2].any() and values[2:].any(axis=1).all()
+    np.testing.assert_array_equal(describe(feature, elsewhere), values)

@@ -22,7 +22,12 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path):
         }
         assert shipped == wanted
         assert Path("py.typed") in shipped
-    assert {path.stem for path in site.glob("medsys_presets/*")} == {"default", "offline", "paper"}
+    assert {path.stem for path in site.glob("medsys_presets/*")} == {
+        "default",
+        "offline",
+        "paper",
+        "text",
+    }
 
     environment = os.environ | {"PYTHONPATH": str(site), "MEDSYS_WEIGHTS": str(tmp_path / "none")}
 

@@ -53,7 +53,7 @@ def test_a_file_is_detected_when_it_has_a_segment(model, tmp_path):
 
 def test_the_summary_counts_what_the_rows_hold(model, night, tmp_path):
     found = model.locate([night[0], write_sound(tmp_path / "quiet.wav", 10)], jobs=1)
-    tallies = {(tally.path, tally.event): tally[2:] for tally in found.summary()}
+    tallies = {(tally.path, tally.event): tally[2:9] for tally in found.summary()}
     assert tallies[str(night[0]), "high"] == pytest.approx((75, 2, 22, 11, 11, 2, 20), abs=0.7)
     assert tallies[str(tmp_path / "quiet.wav"), "low"] == (10, 0, 0, None, None, None, None)
     assert len(tallies) == 4

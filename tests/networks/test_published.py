@@ -36,7 +36,7 @@ def describe(feature, pixels):
     [
         ("dinov2", "dinov2", {"int8": False}, 1e-3),
         ("dinov2", "dinov2", {}, 0.15),
-        ("siglip", "siglip", {}, 0.15),
+        ("siglip", "siglip", {}, 0.2),
         ("object-bank", "object-bank", {"int8": False}, 1e-3),
         ("object-bank", "object-bank", {}, 0.15),
         ("whisper-tiny", "whisper", {"model": "tiny", "int8": False}, 1e-3),

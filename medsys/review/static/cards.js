@@ -31,6 +31,8 @@ export async function openTab(tab, page = 0, opening = true) {
   $("cards").replaceChildren(...state.cards.map(drawCard));
   if (!page) $("list").scrollTo(0, 0);
   if (opening && found.cards.length) await choose(kept.length, tab === "hits", false);
+  // The timeline's own pictures come first, and a browser has few connections.
+  setTimeout(() => $("cards").querySelectorAll("img").forEach((one) => (one.src = one.dataset.source ?? "")), 150);
 }
 
 /** @param {number} place */
@@ -53,7 +55,7 @@ export function markOf(card) {
 /** @param {Card} card @param {number} place */
 function drawCard(card, place) {
   const picture = Object.assign(new Image(), { loading: "lazy", fetchPriority: "low", alt: "" });
-  picture.src = address(`files/${card.file}/thumbnail`, { start: card.start, end: card.end });
+  picture.dataset.source = address(`files/${card.file}/thumbnail`, { start: card.start, end: card.end });
   picture.onerror = () => picture.replaceWith(element("span", "absent", "No picture"));
   const note = card.score === undefined ? (card.expected ? `expects ${card.expected.toFixed(1)}` : "") : `score ${card.score.toFixed(2)}`;
   const facts = element("span", "facts", element("span", "", span(card)), element("span", "", note));

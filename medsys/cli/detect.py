@@ -101,9 +101,12 @@ def detect(
             join=join,
             **how,
         )
-        writers = [partial(occurrences.summary().write, summary)] if summary else []
-        writers += [partial(occurrences.summary().plot, plot)] if plot else []
-        write_each([partial(occurrences.write, output, format), *writers])
+        writers = [partial(occurrences.write, output, format)]
+        if summary or plot:
+            tallies = occurrences.summary()
+            writers += [partial(tallies.write, summary)] if summary else []
+            writers += [partial(tallies.plot, plot)] if plot else []
+        write_each(writers)
         o.finish(occurrences.problems)
         return
     timed = format not in (None, Format.csv, Format.json) or (

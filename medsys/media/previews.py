@@ -13,7 +13,7 @@ from medsys.contracts.features import CHUNK_S, FrameNeed, SoundNeed
 from medsys.errors import MediaError
 from medsys.media.container import Container
 from medsys.media.pictures import open_picture
-from medsys.media.reader import check_file, read_stretch
+from medsys.media.reader import check_file, fill_samples, read_stretch
 from medsys.storage.files import replacing
 
 LONGEST_S = 20.0
@@ -107,11 +107,5 @@ def _samples(path: Path, start_s: float, end_s: float, rate_hz: int) -> np.ndarr
     """Return the stretch's sound, with silence for any gap, or nothing if it has none."""
     first = round(start_s * rate_hz)
     samples = np.zeros(math.ceil((end_s - start_s) * rate_hz), np.float32)
-    filled = 0
-    for chunk in read_stretch(path, SoundNeed(rate_hz), start_s // CHUNK_S * CHUNK_S, end_s):
-        offset = chunk.first_sample - first
-        heard = chunk.samples[max(0, -offset) : max(0, len(samples) - offset)]
-        if len(heard):
-            filled = max(0, offset) + len(heard)
-            samples[max(0, offset) : filled] = heard
-    return samples[:filled]
+    chunks = read_stretch(path, SoundNeed(rate_hz), start_s // CHUNK_S * CHUNK_S, end_s)
+    return samples[: fill_samples(samples, first, chunks)]

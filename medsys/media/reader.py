@@ -2,7 +2,7 @@
 
 import math
 import stat
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import chain
@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Self
 
 import av
+import numpy as np
 
-from medsys.contracts.features import CHUNK_S, FrameNeed, SoundNeed
+from medsys.contracts.features import CHUNK_S, FrameNeed, Sound, SoundNeed
 from medsys.contracts.focus import EVERYTHING, Focus
 from medsys.contracts.tracks import Interval
 from medsys.errors import MediaError
@@ -195,6 +196,18 @@ def _seek_before(container: Container, time_s: float, run_up_s: float, first_s: 
         # Past the end of a file that is cut short, reading on finds where it ends.
         with suppress(av.FFmpegError):
             container.seek(time_s)
+
+
+def fill_samples(samples: np.ndarray, first: int, chunks: Iterable[Sound]) -> int:
+    """Copy `chunks` into `samples`, which begin at index `first`; return how far they reach."""
+    filled = 0
+    for chunk in chunks:
+        offset = chunk.first_sample - first
+        heard = chunk.samples[max(0, -offset) : max(0, len(samples) - offset)]
+        if len(heard):
+            filled = max(0, offset) + len(heard)
+            samples[max(0, offset) : filled] = heard
+    return filled
 
 
 def read_stretch(path: Path, need: Need, from_s: float, to_s: float) -> list:

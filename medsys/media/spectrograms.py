@@ -15,7 +15,7 @@ from PIL import Image
 from medsys.contracts.features import CHUNK_S, SoundNeed
 from medsys.errors import MediaError
 from medsys.media.container import Container
-from medsys.media.reader import Media, read_stretch
+from medsys.media.reader import Media, fill_samples, read_stretch
 
 AUDIBLE_RATE_HZ = 48_000
 """A file with a higher sample rate may hold ultrasound."""
@@ -88,10 +88,7 @@ class Spectrogram:
         samples, per_chunk = np.zeros(end - first, np.float32), round(CHUNK_S * self.rate_hz)
         numbers = max(first, 0) // per_chunk, (end - 1) // per_chunk + 1
         read = _cached_chunks if numbers[1] - numbers[0] <= 2 else _chunks
-        for chunk in read(self, *numbers):
-            offset = chunk.first_sample - first
-            part = chunk.samples[max(0, -offset) : max(0, len(samples) - offset)]
-            samples[max(0, offset) :][: len(part)] = part
+        fill_samples(samples, first, read(self, *numbers))
         return samples
 
 

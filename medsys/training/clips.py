@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -81,7 +80,7 @@ def no_detector_fits(corpus: Corpus, config: Config) -> MedsysError:
 def provenance(config: Config, corpus: Corpus) -> dict[str, Any]:
     """Return what a model records of its making. It is passed around, so it holds no path."""
     files = sorted({source.digest for source in corpus.sources})
-    return {"config_name": Path(config.name).name, "training_files": files}
+    return {"config_name": config.name, "training_files": files}
 
 
 def without_unjudged(quality: Quality, judged: np.ndarray) -> Quality:

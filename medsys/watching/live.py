@@ -16,7 +16,6 @@ from medsys.extraction.plan import Reduced
 from medsys.extraction.reducers import reducers_for
 from medsys.extraction.sources import Shard, Source
 from medsys.extraction.steps import FRAME_REACH, RollingScorer, Steps, on_grid
-from medsys.extraction.widening import is_narrow
 from medsys.inference.rules import Rules
 from medsys.inference.scanning import Scan, fuse, tracker_of
 from medsys.inference.segmenting import compete
@@ -65,7 +64,7 @@ class LiveDetector:
         self._unsettled_s = _unsettled_s(model, self._names)
         self._waiting: dict[float, list[Described]] = defaultdict(list)
         self._reached_s = dict.fromkeys(self.needs, -math.inf)
-        self._next_step: int | None = None
+        self._next_step = 0
 
     @property
     def needs(self) -> list[FrameNeed | SoundNeed]:
@@ -94,11 +93,7 @@ class LiveDetector:
         self._waiting[chunk.start_s] += describe_all(shard, self._features, need, chunk)
 
     def _shard(self, start_s: float, end_s: float) -> Shard:
-        rate_hz = (
-            self._model.rate_hz
-            if is_narrow(self._source.sample_rate_hz, self._model.rate_hz)
-            else 0
-        )
+        rate_hz = self._model.rate_hz if self._model.widens(self._source) else 0
         return Shard(self._source, start_s, end_s, widened_to_hz=rate_hz)
 
     def _advance(self, start_s: float, end_s: float, *, last: bool) -> Iterator[Segment]:
@@ -118,7 +113,7 @@ class LiveDetector:
         self._lanes.add_slices(shard, reduced)
 
         # After a jump in the timestamps, the time in between is not walked through.
-        first = max(self._next_step or 0, int((start_s - CHUNK_S - self._unsettled_s) / step_s))
+        first = max(self._next_step, int((start_s - CHUNK_S - self._unsettled_s) / step_s))
         end = count_steps(end_s - (0 if last else self._unsettled_s), step_s)
         if first < end:
             values, self._next_step = self._lanes.read(first, end).values, end
